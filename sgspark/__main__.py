@@ -1,0 +1,3 @@
+from sgspark.cli.main import main
+
+main()

@@ -1,0 +1,67 @@
+"""Training from Python."""
+
+import os
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from sgspark.config import gather_settings
+from sgspark.errors import InputError
+from sgspark.model.embeddings import Embeddings
+from sgspark.model.files import load
+from sgspark.progress import Progress
+from sgspark.spark import pipeline
+from sgspark.storage import Location, PathLike
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame
+
+Corpus: TypeAlias = "PathLike | Iterable[PathLike] | DataFrame"
+Settings: TypeAlias = PathLike | Mapping[str, Any] | None
+
+
+def train(
+    corpus: Corpus,
+    output: PathLike,
+    *,
+    config: Settings = None,
+    overwrite: bool = False,
+    quiet: bool = False,
+    **settings: Any,
+) -> Embeddings:
+    """Train a model, save it in the folder `output` and return it.
+
+    `corpus` is text files, folders or globs, a prepared folder, or a Spark DataFrame. `settings` are the command's
+    flags as keywords, such as `dim=300, min_count=2`. They win over `config`, which is a TOML file's path or a mapping
+    such as `{"averaging.rule": "mean"}`. A running Spark session is used as it is; if there is none, one is started
+    and stopped.
+    """
+    pipeline.train(_inputs(corpus), Location.of(output), gather_settings(config, settings), overwrite, Progress(quiet))
+    return load(output)
+
+
+def prepare(
+    corpus: Corpus,
+    output: PathLike,
+    *,
+    config: Settings = None,
+    overwrite: bool = False,
+    quiet: bool = False,
+    **settings: Any,
+) -> None:
+    """Run only the Spark jobs, into a folder that `train` takes as its corpus. The arguments are those of `train`."""
+    pipeline.prepare(
+        _inputs(corpus), Location.of(output), gather_settings(config, settings), overwrite, Progress(quiet)
+    )
+
+
+def _inputs(corpus: Any) -> pipeline.Inputs:
+    if hasattr(corpus, "mapInArrow"):
+        if not hasattr(type(corpus), "rdd") or ".connect." in type(corpus).__module__:
+            raise InputError("Spark Connect cannot start the workers: use a classic session, or spark-submit")
+        return corpus
+    is_collection = isinstance(corpus, Iterable) and not isinstance(corpus, str) and not hasattr(corpus, "dtypes")
+    paths = list(corpus) if is_collection else [corpus]
+    for path in paths:
+        if not isinstance(path, (str, os.PathLike)):
+            raise InputError(f"the corpus must be paths or a Spark DataFrame, and {type(path).__name__} is neither")
+    return paths

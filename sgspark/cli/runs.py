@@ -1,0 +1,55 @@
+"""`sgspark train` and `sgspark prepare`."""
+
+import argparse
+from typing import Any
+
+from sgspark.config import SETTINGS, Setting, gather_settings
+from sgspark.errors import InputError
+
+COMMANDS = {
+    "train": ("MODEL", "turn a corpus into a model", "text files, folders or globs, or one prepared folder"),
+    "prepare": ("PREPARED", "run only the Spark jobs, and keep their shards", "text files, folders or globs"),
+}
+
+
+def add_commands(commands: Any) -> None:
+    others = "".join(f"\n  {s.name}={'|'.join(s.choices) or 'VALUE'}\n      {_help(s)}" for s in SETTINGS if not s.flag)
+    for name, (output, summary, inputs) in COMMANDS.items():
+        parser = commands.add_parser(
+            name,
+            help=summary,
+            usage=f"sgspark {name} INPUT... -o {output} [options]",
+            epilog=f"settings for --set and --config only:{others}",
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+        )
+        parser.set_defaults(command=_run, name=name)
+        parser.add_argument("inputs", nargs="+", metavar="INPUT", help=inputs)
+        parser.add_argument("-o", "--output", required=True, metavar=output, help="the folder to make")
+        parser.add_argument("--overwrite", action="store_true", help="replace an earlier result in that folder")
+        parser.add_argument("-q", "--quiet", action="store_true", help="show no progress")
+        parser.add_argument("--config", metavar="FILE.toml", help="read settings from a file; flags win over it")
+        parser.add_argument("--set", action="append", default=[], metavar="SECTION.KEY=VALUE", help="give any setting")
+        for setting in (setting for setting in SETTINGS if setting.flag):
+            value = "|".join(setting.choices) or {int: "N", float: "X", str: setting.key.upper()}[setting.kind]
+            parser.add_argument(f"--{setting.flag}", dest=setting.name, metavar=value, help=_help(setting))
+
+
+def _help(setting: Setting) -> str:
+    default = "" if setting.default is None else f" (default {str(setting.default).lower()})"
+    return setting.help + default
+
+
+def _run(options: argparse.Namespace) -> None:
+    given = {s.name: value for s in SETTINGS if (value := getattr(options, s.name, None)) is not None}
+    for item in options.set:
+        if "=" not in item:
+            raise InputError(f"--set takes SECTION.KEY=VALUE, not {item!r}")
+    assigned = {name.strip(): value.strip() for name, _, value in (item.partition("=") for item in options.set)}
+    settings = gather_settings(options.config, assigned, given)
+
+    from sgspark.progress import Progress
+    from sgspark.spark import pipeline
+    from sgspark.storage import Location
+
+    run = pipeline.train if options.name == "train" else pipeline.prepare
+    run(options.inputs, Location.of(options.output), settings, options.overwrite, Progress(options.quiet))

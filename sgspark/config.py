@@ -1,0 +1,204 @@
+"""Every setting, with its default, range and help. The flags and docs/settings.md derive from these classes."""
+
+import codecs
+import dataclasses
+import math
+import numbers
+import os
+import tomllib
+import typing
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from sgspark.errors import InputError, did_you_mean
+
+
+def setting(default: Any, help: str, low: float = 0, high: float = math.inf, *, flag: str | None = None) -> Any:
+    return field(default=default, metadata={"help": help, "low": low, "high": high, "flag": flag})
+
+
+@dataclass(frozen=True)
+class InputConfig:
+    format: Literal["auto", "text"] = setting(
+        "auto", "How to read files; auto refuses extensions that are not plain text, such as .csv", flag="format"
+    )
+    encoding: str = setting("utf-8", "The character encoding of text files", flag="encoding")
+    column: str | None = setting(None, "The DataFrame column to read, if several hold text or tokens", flag="column")
+
+
+@dataclass(frozen=True)
+class TokenizerConfig:
+    split: Literal["words", "whitespace"] = setting(
+        "words", "words keeps runs of letters, marks and digits; whitespace keeps punctuation too"
+    )
+    lowercase: bool = setting(True, "Whether to lower-case the text")
+
+
+@dataclass(frozen=True)
+class VocabularyConfig:
+    min_count: int = setting(5, "Drop words seen fewer times than this", 1, 2**62, flag="min-count")
+    max_size: int | None = setting(None, "Keep only this many of the most frequent words", 2, 10**9, flag="max-vocab")
+
+
+@dataclass(frozen=True)
+class SamplingConfig:
+    window: int = setting(5, "The greatest distance from a center to its contexts", 1, 1000, flag="window")
+    negatives: int = setting(5, "Negatives drawn for each center", 1, 1000, flag="negatives")
+    sample: float = setting(1e-3, "Thin out words above this share of the tokens; 0 keeps all", 0, 1, flag="sample")
+    exponent: float = setting(0.75, "Negatives are drawn in proportion to count to this power", -2, 2, flag="exponent")
+    epochs: int = setting(5, "Passes over the corpus", 1, 10_000, flag="epochs")
+    seed: int = setting(1, "Seeds the shuffle, all sampling and the first weights", 0, 2**63 - 1, flag="seed")
+
+
+@dataclass(frozen=True)
+class TrainingConfig:
+    dim: int = setting(100, "The length of a vector", 1, 4096, flag="dim")
+    learning_rate: float = setting(0.05, "The first rate; it falls linearly to zero", 1e-9, 1000, flag="learning-rate")
+    kernel: Literal["auto", "reference"] = setting(
+        "auto", "auto is Numba on a CPU and Triton on a GPU; reference is plain, slow PyTorch"
+    )
+
+
+@dataclass(frozen=True)
+class AveragingConfig:
+    rule: Literal["curvature", "mean"] = setting("curvature", "How replicas merge; mean is there for comparison")
+    full_merges: int | None = setting(None, "Merges of the whole model in an epoch; unset: automatic", 1, 10**6)
+    tiers: int | None = setting(None, "Halvings of the vocabulary, each merged twice as often; unset: automatic", 0, 12)
+
+
+@dataclass(frozen=True)
+class RunConfig:
+    workers: int | None = setting(None, "Training workers; unset: one per executor or GPU", 1, 10**4, flag="workers")
+    threads: int | None = setting(None, "Threads of a CPU worker; unset: its share of the cores", 1, 1024)
+    device: Literal["auto", "cpu", "cuda"] = setting("auto", "Where to train; auto prefers a GPU", flag="device")
+    master: str | None = setting(None, "The Spark master; unset: Spark embedded on this machine", flag="master")
+    work_dir: str | None = setting(None, "Where scratch shards go; unset: beside the output", flag="work-dir")
+    timeout: float = setting(600, "Seconds to wait for workers to start, and for one another", 1, 10**6)
+
+
+@dataclass(frozen=True)
+class Config:
+    input: InputConfig = InputConfig()
+    tokenizer: TokenizerConfig = TokenizerConfig()
+    vocabulary: VocabularyConfig = VocabularyConfig()
+    sampling: SamplingConfig = SamplingConfig()
+    training: TrainingConfig = TrainingConfig()
+    averaging: AveragingConfig = AveragingConfig()
+    run: RunConfig = RunConfig()
+
+    def updated(self, values: Mapping[str, Any]) -> "Config":
+        """A copy with checked `values`, named as `section.key` or by their keywords (`dim`, `min_count`)."""
+        config = self
+        for name, value in values.items():
+            found = find_setting(name)
+            section = dataclasses.replace(getattr(config, found.section), **{found.key: found.parse(value)})
+            config = dataclasses.replace(config, **{found.section: section})
+        return config
+
+    def portable(self) -> "Config":
+        """The settings to store. Where a run took place does not carry over, and its addresses may hold secrets."""
+        return dataclasses.replace(self, run=RunConfig())
+
+
+PREPARE_SECTIONS = ("input", "tokenizer", "vocabulary", "sampling")  # the shards depend on these alone
+
+
+@dataclass(frozen=True)
+class Setting:
+    """One field of `Config`, as the user meets it."""
+
+    section: str
+    key: str
+    type: Any
+    default: Any
+    help: str
+    low: float
+    high: float
+    flag: str | None
+
+    @property
+    def name(self) -> str:
+        return f"{self.section}.{self.key}"
+
+    @property
+    def label(self) -> str:
+        return f"--{self.flag} ({self.name})" if self.flag else self.name
+
+    @property
+    def choices(self) -> tuple[str, ...]:
+        return typing.get_args(self.type) if typing.get_origin(self.type) is Literal else ()
+
+    @property
+    def kind(self) -> type:
+        return str if self.choices else (*typing.get_args(self.type), self.type)[0]
+
+    @property
+    def allowed(self) -> str:
+        if self.kind in (int, float):
+            return f"a {'whole ' * (self.kind is int)}number from {self.low} to {self.high}"
+        return "true or false" if self.kind is bool else " or ".join(self.choices) or "text"
+
+    def of(self, config: Config) -> Any:
+        return getattr(getattr(config, self.section), self.key)
+
+    def parse(self, value: Any) -> Any:
+        """`value`, typed or still text from a command line, as this setting's type."""
+        if value is None and self.default is None:
+            return None
+        try:
+            return self._convert(value)
+        except (ValueError, LookupError, TypeError):
+            allowed = "the name of an encoding, such as cp1252" if self.key == "encoding" else self.allowed
+            raise InputError(f"{self.label} must be {allowed}, not {value!r}") from None
+
+    def _convert(self, value: Any) -> Any:
+        if self.kind is bool:
+            return {"true": True, "false": False}[str(value).lower()]
+        if self.choices:
+            return self.choices[self.choices.index(str(value).lower())]
+        if self.key == "encoding":
+            "".encode(value)  # refuses codecs that are not for text, such as base64
+            return codecs.lookup(value).name
+        if self.kind is str:
+            return os.fspath(value)
+        exact = numbers.Integral if self.kind is int else numbers.Real
+        if isinstance(value, bool) or not isinstance(value, (str, exact)):
+            raise TypeError
+        if not self.low <= self.kind(value) <= self.high:
+            raise ValueError
+        return self.kind(value)
+
+
+def _settings() -> Iterator[Setting]:
+    for section in dataclasses.fields(Config):
+        for entry in dataclasses.fields(typing.cast(Any, section.type)):
+            yield Setting(section.name, entry.name, entry.type, entry.default, **entry.metadata)
+
+
+SETTINGS = tuple(_settings())
+_BY_NAME = {s.name: s for s in SETTINGS} | {s.flag.replace("-", "_"): s for s in SETTINGS if s.flag}
+
+
+def find_setting(name: str) -> Setting:
+    if found := _BY_NAME.get(name.replace("-", "_")):
+        return found
+    raise InputError(f"unknown setting {name!r}{did_you_mean(name, _BY_NAME)}; `sgspark train --help` lists them")
+
+
+def gather_settings(*layers: str | os.PathLike[str] | Mapping[str, Any] | None) -> dict[str, Any]:
+    """Checked settings by their `section.key` names, from mappings and TOML files. Later `layers` win."""
+    settings = {}
+    for layer in filter(None, layers):
+        for name, value in (layer if isinstance(layer, Mapping) else _read_toml(layer)).items():
+            section = {f"{name}.{key}": v for key, v in value.items()} if isinstance(value, Mapping) else {name: value}
+            settings |= {(found := find_setting(key)).name: found.parse(inner) for key, inner in section.items()}
+    return settings
+
+
+def _read_toml(path: str | os.PathLike[str]) -> dict[str, Any]:
+    try:
+        return tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise InputError(f"cannot read the settings file {path}: {error}") from None

@@ -1,0 +1,56 @@
+"""Seeded hashes and counter-based random numbers: the same on every machine, in every task and attempt."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numba.extending import register_jitable
+
+from sgspark.jit import jit
+
+u64 = np.uint64  # Numba turns uint64 mixed with int64 into float64, so every operand is cast
+
+
+@register_jitable
+def mix(key: Any, counter: Any) -> Any:
+    """Number `counter` of the SplitMix64 sequence that starts at `key`."""
+    z = u64(key) + (u64(counter) + u64(1)) * u64(0x9E3779B97F4A7C15)
+    z = (z ^ (z >> u64(30))) * u64(0xBF58476D1CE4E5B9)
+    z = (z ^ (z >> u64(27))) * u64(0x94D049BB133111EB)
+    return z ^ (z >> u64(31))
+
+
+@register_jitable
+def uniform(key: Any, counter: Any) -> Any:
+    """A float in [0, 1)."""
+    return np.int64(mix(key, counter) >> u64(11)) * 2.0**-53
+
+
+def mix_each(keys: np.ndarray, counters: np.ndarray) -> np.ndarray:
+    return mix(keys.astype(u64), counters.astype(u64))
+
+
+@jit
+def hash_runs(values: np.ndarray, offsets: np.ndarray, seed: int) -> np.ndarray:
+    """A hash of each run values[offsets[i] : offsets[i + 1]]."""
+    hashes = np.empty(len(offsets) - 1, u64)
+    for i in range(len(hashes)):
+        state = mix(seed, 0)
+        for j in range(offsets[i], offsets[i + 1]):
+            state = mix(state, values[j])
+        hashes[i] = state
+    return hashes
+
+
+def hash_words(words: pa.Array) -> np.ndarray:
+    _, offsets, text = words.cast(pa.large_string()).buffers()
+    bounds = np.frombuffer(offsets, np.int64)[words.offset :][: len(words) + 1]
+    return hash_runs(np.frombuffer(text, np.uint8), bounds, 0)
+
+
+def split_by_key(table: pa.Table, keys: np.ndarray, parts: int) -> list[tuple[int, pa.Table]]:
+    """The rows of `table` in each of `parts` equal ranges of their 64-bit keys, leaving out the empty ones."""
+    part = ((keys >> u64(32)) * u64(parts) >> u64(32)).astype(np.min_scalar_type(parts))
+    ordered, ends = table.take(np.argsort(part, kind="stable")), np.cumsum(np.bincount(part, minlength=parts))
+    starts = np.append(0, ends[:-1])
+    return [(int(i), ordered.slice(starts[i], ends[i] - starts[i])) for i in np.flatnonzero(ends > starts)]

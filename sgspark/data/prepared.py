@@ -1,0 +1,60 @@
+"""A prepared folder: the vocabulary, its sampling tables, the shards, and a manifest that is written last."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from sgspark.config import Config
+from sgspark.data.sampling import SamplingTables
+from sgspark.data.shards import Shard
+from sgspark.errors import InputError
+from sgspark.records import VOCABULARY, Corpus, FileDigest, read_checked, write_vocabulary
+from sgspark.storage import Location
+
+MANIFEST, TABLES, TRIPLES = "prepared.json", "sampling.parquet", "triples"
+CONTENTS = (MANIFEST, VOCABULARY, TABLES, TRIPLES)
+
+
+@dataclass(frozen=True)
+class Prepared:
+    fingerprint: str  # of the input and of the settings that the shards depend on
+    settings: Config
+    corpus: Corpus
+    words: int
+    vocabulary: FileDigest
+    shards: list[Shard]
+
+    def epoch(self, epoch: int) -> list[Shard]:
+        return sorted(shard for shard in self.shards if shard.epoch == epoch)
+
+    def check_files(self, folder: Location, epochs: int) -> None:
+        """Find a missing or truncated file now, not hours into training."""
+        read_checked(folder / VOCABULARY, self.vocabulary)
+        for epoch in range(epochs):
+            files = {folder / shard.path: shard.bytes for shard in self.epoch(epoch)}
+            sizes = {info.path: info.size for parent in {file.parent for file in files} for info in parent.entries()}
+            for file, size in files.items():
+                if sizes.get(file.path) != size:
+                    raise InputError(f"the shard {file} is missing or cut short: prepare the corpus again")
+
+    def read_counts(self, folder: Location) -> np.ndarray:
+        content = read_checked(folder / VOCABULARY, self.vocabulary)
+        return pq.ParquetFile(content).read(["count"])["count"].to_numpy()
+
+
+def write_tables(folder: Location, vocabulary: pa.Table, tables: SamplingTables) -> FileDigest:
+    with (folder / TABLES).writing() as stream:
+        pq.write_table(pa.table(tables._asdict()), stream)
+    return write_vocabulary(folder, vocabulary)
+
+
+def check_trainable(shards: list[Shard]) -> None:
+    if not shards:
+        raise InputError(
+            "no line has two words of the vocabulary, and windows never cross lines: "
+            "put a whole sentence on each line, or lower --min-count"
+        )
+    if not any(shard.triples for shard in shards):
+        raise InputError("subsampling left no two words in a sentence: raise --sample, or turn it off with --sample 0")

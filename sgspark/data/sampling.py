@@ -1,0 +1,60 @@
+"""The tables that say how often each word is kept, and how often it is drawn as a negative."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sgspark.config import SamplingConfig
+from sgspark.jit import jit
+
+
+class SamplingTables(NamedTuple):
+    keep: np.ndarray  # float64 [words]: the chance that a token survives subsampling
+    # To draw a negative, pick a slot i evenly. It gives word i with chance accept[i], and word alias[i] otherwise.
+    accept: np.ndarray  # float32 [words]
+    alias: np.ndarray  # int32 [words]
+
+    @classmethod
+    def of(cls, counts: np.ndarray, config: SamplingConfig) -> "SamplingTables":
+        return cls(keep_chances(counts, config.sample), *_alias_table(noise_shares(counts, config.exponent)))
+
+
+def keep_chances(counts: np.ndarray, sample: float) -> np.ndarray:
+    """min(1, √(t/f) + t/f) for a word with share f of the tokens, as in word2vec.c."""
+    ratio = sample * float(counts.sum()) / counts
+    return np.minimum(1, np.sqrt(ratio) + ratio) if sample else np.ones(len(counts))
+
+
+def noise_shares(counts: np.ndarray, exponent: float) -> np.ndarray:
+    weights = counts.astype(np.float64) ** exponent
+    return weights / weights.sum()
+
+
+def row_shares(counts: np.ndarray, config: SamplingConfig) -> np.ndarray:
+    """float32 [2, words]: the share of all updates that each input row, and each output row, receives."""
+    kept = counts * keep_chances(counts, config.sample)
+    kept /= kept.sum()
+    as_output = (kept + config.negatives * noise_shares(counts, config.exponent)) / (1 + config.negatives)
+    return np.stack([kept, as_output], dtype=np.float32)
+
+
+@jit
+def _alias_table(shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Walker's alias method, in one sweep: each slot below the mean is topped up from one above it."""
+    size = len(shares)
+    height = shares * size
+    accept, alias = np.ones(size, np.float32), np.empty(size, np.int32)
+    for i in range(size):
+        alias[i] = i
+    donor = 0
+    for i in range(size):
+        slot = i
+        while height[slot] < 1 and alias[slot] == slot:
+            while donor < size and height[donor] < 1:
+                donor += 1
+            if donor == size:  # only rounding error is left
+                return accept, alias
+            accept[slot], alias[slot] = height[slot], donor
+            height[donor] -= 1 - height[slot]
+            slot = donor  # it may now be short itself
+    return accept, alias

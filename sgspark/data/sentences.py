@@ -1,0 +1,92 @@
+"""Sentences as vocabulary ids, each with a key that gives it its place in the shuffle and seeds its draws.
+
+A key hashes the seed, the sentence's content and its number among identical sentences. So it owes nothing to files,
+partitions or tasks, and yet identical sentences get different keys. Numbering them takes two shuffles:
+
+    encode ─ by content hash ─► number_copies ─ by key ─► in_order
+
+Copies travel as one row with a count until they are numbered, so a sentence repeated a billion times is no hot spot.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from sgspark.config import SamplingConfig
+from sgspark.data.hashing import hash_runs, mix_each
+from sgspark.data.tokenizer import Tokens
+
+BATCH_TOKENS = 1 << 24
+
+
+class Sentences(NamedTuple):
+    keys: np.ndarray  # uint64 [n], rising
+    ids: np.ndarray  # int32
+    offsets: np.ndarray  # int64 [n + 1]
+
+
+def encode(blocks: Sequence[Tokens], vocabulary: pa.Array, config: SamplingConfig) -> pa.Table:
+    """Distinct sentences of two or more known words, as columns `key` (the content hash), `ids` and `copies`."""
+    # One look-up for all the blocks, because Arrow hashes the whole vocabulary for each.
+    known = pc.index_in(pa.concat_arrays([block.words for block in blocks]), vocabulary).fill_null(-1).to_numpy()
+    tables = []
+    for block, id_of in zip(blocks, np.split(known, np.cumsum([len(b.words) for b in blocks])), strict=False):
+        ids = id_of[block.ids]
+        unknown = np.flatnonzero(ids < 0)
+        offsets = _cut_long(block.offsets - np.searchsorted(unknown, block.offsets), longest_piece(config))
+        ids = np.delete(ids, unknown)
+        sentences = pa.LargeListArray.from_arrays(offsets, ids)
+        columns = {
+            "key": hash_runs(ids, offsets, config.seed),
+            "ids": sentences,
+            "copies": np.ones(len(sentences), int),
+        }
+        tables.append(pa.table(columns).filter(np.diff(offsets) > 1))
+    return _fold_copies(pa.concat_tables(tables))
+
+
+def longest_piece(config: SamplingConfig) -> int:
+    """A longer sentence is cut into equal pieces. At this length, under 0.5% of its pairs would have crossed a cut."""
+    return max(1000, 200 * config.window)
+
+
+def _cut_long(offsets: np.ndarray, longest: int) -> np.ndarray:
+    lengths = np.diff(offsets)
+    pieces = -(-lengths // longest)
+    sentence, piece = _enumerate_runs(pieces, 0, pieces.sum())
+    return np.append(offsets[sentence] + lengths[sentence] * piece // pieces[sentence], offsets[-1])
+
+
+def _enumerate_runs(lengths: np.ndarray, start: int, stop: int) -> tuple[np.ndarray, np.ndarray]:
+    """For items `start` to `stop` of runs laid end to end, the run of each and its place in that run."""
+    ends, items = np.cumsum(lengths), np.arange(start, stop)
+    run = np.searchsorted(ends, items, side="right")
+    return run, items - (ends - lengths)[run]
+
+
+def _fold_copies(table: pa.Table) -> pa.Table:
+    keys, first, inverse = np.unique(table["key"].to_numpy(), return_index=True, return_inverse=True)
+    copies = np.zeros(len(keys), np.int64)
+    np.add.at(copies, inverse, table["copies"].to_numpy())
+    return pa.table({"key": keys, "ids": table["ids"].take(first), "copies": copies})
+
+
+def number_copies(tables: Sequence[pa.Table]) -> Iterator[pa.Table]:
+    """Given every row of some content hashes, tables of `key` and `ids` with a row for each copy."""
+    distinct = _fold_copies(pa.concat_tables(tables))
+    copies = distinct["copies"].to_numpy()
+    row_ends = np.append(0, np.cumsum(copies))
+    token_ends = np.append(0, np.cumsum(copies * pc.list_value_length(distinct["ids"]).to_numpy()))
+    cuts = np.interp(np.arange(0, token_ends[-1], BATCH_TOKENS), token_ends, row_ends).astype(np.int64)
+    for start, stop in zip(cuts, [*cuts[1:], row_ends[-1]], strict=True):
+        row, number = _enumerate_runs(copies, start, stop)
+        yield pa.table({"key": mix_each(distinct["key"].to_numpy()[row], number), "ids": distinct["ids"].take(row)})
+
+
+def in_order(tables: Sequence[pa.Table]) -> Sentences:
+    table = pa.concat_tables(tables).sort_by("key")
+    ids = table["ids"].combine_chunks()
+    return Sentences(table["key"].to_numpy(), ids.flatten().to_numpy(), ids.offsets.to_numpy())

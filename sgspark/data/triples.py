@@ -1,0 +1,38 @@
+"""Triples, the unit of training: a center, the contexts in its window, and negatives that they all share."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Triples(NamedTuple):
+    centers: np.ndarray  # int32 [n]
+    offsets: np.ndarray  # int32 [n + 1]: triple t owns contexts[offsets[t] : offsets[t + 1]]
+    contexts: np.ndarray  # int32
+    negatives: np.ndarray  # int32 [n, k]
+
+    @property
+    def size(self) -> int:
+        return len(self.centers)
+
+    @property
+    def pairs(self) -> int:
+        """The number of positive (center, context) pairs."""
+        return int(self.offsets[-1] - self.offsets[0])
+
+    def slice(self, start: int, stop: int) -> "Triples":
+        """Triples `start` to `stop`, without a copy. Their offsets need not begin at zero."""
+        rows = slice(start, stop)
+        return Triples(self.centers[rows], self.offsets[start : stop + 1], self.contexts, self.negatives[rows])
+
+    def trimmed(self) -> "Triples":
+        """The same triples, with offsets from zero and no contexts but their own."""
+        first, last = self.offsets[0], self.offsets[-1]
+        return self._replace(offsets=self.offsets - first, contexts=self.contexts[first:last])
+
+
+def read_only(array: np.ndarray) -> np.ndarray:
+    """Arrow's arrays are read-only, and Numba would compile a function a second time for writable ones."""
+    view = np.ascontiguousarray(array).view()
+    view.flags.writeable = False
+    return view

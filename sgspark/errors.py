@@ -1,0 +1,36 @@
+"""Errors whose one-line message, with its cause and remedy, is all that the user needs to see."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class SgsparkError(Exception):
+    """A failure that running again might cure."""
+
+    exit_code = 1
+
+
+class PeerLostError(SgsparkError):
+    """A worker lost touch with the others. It is only a witness: the cause lies with another."""
+
+
+class InputError(SgsparkError, ValueError):
+    """Bad usage, settings or input: running again cannot help."""
+
+    exit_code = 2
+
+
+class DivergenceError(InputError):
+    """The weights blew up, which a lower learning rate prevents."""
+
+
+class UnknownWordError(InputError, KeyError):
+    """A query named a word that the model lacks."""
+
+    __str__ = Exception.__str__  # KeyError would put the message in quotes
+
+
+def did_you_mean(name: str, known: Iterable[str]) -> str:
+    """A clause that offers the nearest of the `known` spellings, or nothing if none is near."""
+    near = difflib.get_close_matches(name, list(known), n=3, cutoff=0.7)
+    return f" (did you mean {' or '.join(near)}?)" if near else ""

@@ -1,0 +1,34 @@
+"""How sharply the loss curves along a row.
+
+A row's gradient is a sum of rows of the other matrix, so its curvature is their second moment. Merging and the guard
+against stale updates both start from it.
+"""
+
+import numpy as np
+import torch
+
+from sgspark.kernels.weights import Weights
+
+SAMPLE_ROWS = 4096
+
+
+class Curvature:
+    def __init__(self, shares: torch.Tensor) -> None:
+        """Sample each matrix's rows in proportion to `shares`, [2, words], at even steps of their running sum."""
+        spots = (np.arange(SAMPLE_ROWS) + 0.5) / SAMPLE_ROWS
+        self._samples = []
+        for share in shares.cpu().numpy():
+            rows, times = np.unique(np.searchsorted(np.cumsum(share, dtype=np.float64), spots), return_counts=True)
+            scale = np.sqrt(times / SAMPLE_ROWS, dtype=np.float32)[:, None]
+            self._samples.append([torch.from_numpy(array).to(shares.device) for array in (rows, scale)])
+
+    def moments(self, weights: Weights) -> torch.Tensor:
+        """[2, dim, dim]: the curvature of input rows, which comes from the outputs, and that of output rows."""
+        samples = [matrix[rows] * scale for matrix, (rows, scale) in zip(weights.vectors, self._samples, strict=True)]
+        return torch.stack([sample.T @ sample for sample in reversed(samples)])
+
+
+def top_eigenvalues(moments: torch.Tensor) -> torch.Tensor:
+    """A close upper bound on each matrix's largest eigenvalue. `eigvalsh` would make a GPU wait for the host."""
+    size = torch.linalg.matrix_norm(moments).clamp(min=1e-30)
+    return size * torch.linalg.matrix_norm(torch.linalg.matrix_power(moments / size[:, None, None], 8)) ** (1 / 8)

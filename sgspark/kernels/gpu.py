@@ -1,0 +1,104 @@
+"""The GPU kernel: each Triton program trains one triple at a time on tensor cores, and adds its steps atomically.
+
+With X the contexts' input rows, and B the output rows of the center and its negatives (the targets):
+
+    G = rate * (label - sigmoid(X Bᵀ))        X += G B        B += Gᵀ X
+
+The grid has as many programs as the guard allows in flight, so that bound holds on any GPU.
+"""
+
+import numpy as np
+import torch
+import triton
+import triton.language as tl
+
+from sgspark.data.triples import Triples
+from sgspark.errors import InputError
+from sgspark.kernels.guard import Guard
+from sgspark.kernels.weights import Weights, row_stride
+
+MAX_SCORES = 128 * 128  # a triple's scores, padded, must fit a program's registers
+MAX_TILE = 4096  # and so must this many floats of X or of B
+
+
+def train(weights: Weights, triples: Triples, rate: float, guard: Guard) -> torch.Tensor:
+    matrices = weights.matrices
+    longest = int(np.diff(triples.offsets).max(initial=0))
+    shape, warps = launch_shape(weights.dim, longest, triples.negatives.shape[1])
+    arrays = [_upload(array, matrices.device) for array in triples.trimmed()]
+    losses = matrices.new_zeros(guard.in_flight)
+    for start, stop in guard.launches(weights, triples, rate):
+        programs = min(guard.in_flight, stop - start)
+        sgns[(programs,)](
+            *matrices, *guard.shares, guard.load, *arrays, losses, start, stop, rate, **shape, num_warps=warps
+        )
+    return losses.sum(dtype=torch.float64)
+
+
+def launch_shape(dim: int, contexts: int, k: int) -> tuple[dict[str, int], int]:
+    """The kernel's constants and its number of warps. `tl.dot` needs each side to be a power of two, 16 or more."""
+    rows, targets = (max(16, triton.next_power_of_2(size)) for size in (contexts, 1 + k))
+    if rows * targets > MAX_SCORES:
+        raise InputError(
+            f"{contexts} contexts with {k} negatives are too many for the GPU kernel: lower --window or --negatives, "
+            "or give --device cpu"
+        )
+    columns = max(16, min(triton.next_power_of_2(dim), 128, MAX_TILE // max(rows, targets)))
+    shape = {"K": k, "STRIDE": row_stride(dim), "CONTEXTS": rows, "TARGETS": targets, "COLUMNS": columns}
+    return shape, 2 if max(rows, targets) == 16 else 4 if rows * targets <= 4096 else 8
+
+
+def _upload(array: np.ndarray, device: torch.device) -> torch.Tensor:
+    """Through pinned memory, so that the host goes on to decode the next batch while this one is copied."""
+    staged = torch.empty(array.shape, dtype=torch.int32, pin_memory=device.type == "cuda")
+    staged.numpy()[...] = array
+    return staged.to(device, non_blocking=True)
+
+
+@triton.jit(do_not_specialize=["start", "stop"])
+def sgns(  # type: ignore[no-untyped-def]
+    inputs, outputs, input_shares, output_shares, load, centers, offsets, contexts, negatives, losses,
+    start, stop, rate,
+    K: tl.constexpr, STRIDE: tl.constexpr, CONTEXTS: tl.constexpr, TARGETS: tl.constexpr, COLUMNS: tl.constexpr,
+):  # fmt: skip
+    place, slot, column = tl.arange(0, CONTEXTS), tl.arange(0, TARGETS), tl.arange(0, COLUMNS)
+    is_center, is_negative = slot == 0, (slot > 0) & (slot <= K)
+    input_load, output_load = tl.load(load), tl.load(load + 1)
+    loss = tl.zeros((TARGETS,), tl.float32)
+    for t in range(start + tl.program_id(0), stop, tl.num_programs(0)):
+        center, first = tl.load(centers + t), tl.load(offsets + t)
+        real = first + place < tl.load(offsets + t + 1)
+        window = tl.load(contexts + first + place, mask=real, other=0)
+        targets = tl.where(is_center, center, tl.load(negatives + t * K + slot - 1, mask=is_negative, other=0))
+        counted = is_center | (is_negative & (targets != center))
+        x_at = inputs + window.to(tl.int64)[:, None] * STRIDE + column[None, :]
+        b_at = outputs + targets.to(tl.int64)[:, None] * STRIDE + column[None, :]
+
+        # Atomics land in the L2 cache. ".cg" reads from there, where L1 could hold a row stale for a whole launch.
+        scores = tl.zeros((CONTEXTS, TARGETS), tl.float32)
+        for j in range(0, STRIDE, COLUMNS):
+            inside = (j + column < STRIDE)[None, :]
+            x = tl.load(x_at + j, mask=real[:, None] & inside, other=0.0, cache_modifier=".cg")
+            b = tl.load(b_at + j, mask=counted[:, None] & inside, other=0.0, cache_modifier=".cg")
+            scores = tl.dot(x, tl.trans(b), scores)
+
+        # With z the score, negated for the center, the loss is softplus(z).
+        mask = real[:, None] & counted[None, :]
+        sign = tl.where(is_center, -1.0, 1.0)[None, :]
+        z = sign * scores
+        small = tl.exp(-tl.abs(z))
+        loss += tl.sum(tl.where(mask, tl.maximum(z, 0.0) + tl.log(1 + small), 0.0), axis=0)
+        steps = tl.where(mask, -rate * sign * tl.where(z < 0, small, 1.0) / (1 + small), 0.0)
+        x_steps = steps / tl.maximum(1.0, input_load * tl.load(input_shares + window))[:, None]
+        b_steps = tl.trans(steps) / tl.maximum(1.0, output_load * tl.load(output_shares + targets))[:, None]
+
+        for j in range(0, STRIDE, COLUMNS):
+            inside = (j + column < STRIDE)[None, :]
+            x_mask, b_mask = real[:, None] & inside, counted[:, None] & inside
+            x = tl.load(x_at + j, mask=x_mask, other=0.0, cache_modifier=".cg")
+            b = tl.load(b_at + j, mask=b_mask, other=0.0, cache_modifier=".cg")
+            x_change, b_change = tl.dot(x_steps, b), tl.dot(b_steps, x)
+            tl.atomic_add(x_at + j, x_change, mask=x_mask, sem="relaxed")
+            tl.atomic_add(b_at + j, b_change, mask=b_mask, sem="relaxed")
+        tl.debug_barrier()  # the program's next triple must see these steps, whichever warp made them
+    tl.atomic_add(losses + tl.program_id(0), tl.sum(loss), sem="relaxed")

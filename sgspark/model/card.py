@@ -1,0 +1,25 @@
+"""model.json: how a model was made, and the checksums of its other files."""
+
+from dataclasses import dataclass
+
+from sgspark.config import Config, TokenizerConfig
+from sgspark.model.weights import WEIGHTS
+from sgspark.records import VOCABULARY, Corpus, FileDigest, Training
+
+CARD = "model.json"
+CONTENTS = (CARD, VOCABULARY, WEIGHTS)
+
+
+@dataclass(frozen=True)
+class ModelCard:
+    created: str  # ISO 8601, in UTC
+    fingerprint: str  # of the input and the settings
+    words: int
+    dim: int
+    tokenizer: TokenizerConfig | None  # None if the tokens came ready
+    settings: Config
+    corpus: Corpus
+    training: Training
+    stage_seconds: dict[str, float]
+    vocabulary: FileDigest
+    weights: FileDigest

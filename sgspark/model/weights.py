@@ -1,0 +1,45 @@
+"""The weights file: safetensors with two float32 matrices, `input` and `output`, each [words, dim].
+
+The safetensors library writes only whole, contiguous arrays, and only to local disk. A worker's matrices are padded,
+may be on a GPU and may fill half its memory, so they are streamed out in blocks here.
+"""
+
+import itertools
+import json
+from collections.abc import Iterable
+
+import numpy as np
+import pyarrow as pa
+import xxhash
+
+from sgspark.records import FileDigest
+from sgspark.storage import Location
+
+WEIGHTS = "weights.safetensors"
+NAMES = ("input", "output")
+
+
+def write_weights(folder: Location, words: int, dim: int, blocks: Iterable[np.ndarray]) -> FileDigest:
+    """`blocks` are runs of rows: all the input vectors, then all the output vectors."""
+    size = 4 * words * dim
+    entries = {
+        name: {"dtype": "F32", "shape": [words, dim], "data_offsets": [i * size, (i + 1) * size]}
+        for i, name in enumerate(NAMES)
+    }
+    header = json.dumps(entries).encode()
+    header += b" " * (-(8 + len(header)) % 64)  # so that a memory map is aligned
+    digest = xxhash.xxh3_64()
+    with (folder / WEIGHTS).writing() as stream:
+        rows = (np.ascontiguousarray(block, "<f4").data for block in blocks)
+        for part in itertools.chain([len(header).to_bytes(8, "little"), header], rows):
+            stream.write(part)
+            digest.update(part)
+        return FileDigest(stream.tell(), digest.hexdigest())
+
+
+def parse_weights(content: pa.Buffer) -> list[np.ndarray]:
+    """Both matrices, as read-only views of a file's `content`."""
+    start = 8 + int.from_bytes(content[:8].to_pybytes(), "little")
+    header = json.loads(content[8:start].to_pybytes())
+    views = [(content[start:][slice(*header[name]["data_offsets"])], header[name]["shape"]) for name in NAMES]
+    return [np.frombuffer(view, "<f4").reshape(shape) for view, shape in views]

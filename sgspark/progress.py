@@ -1,0 +1,63 @@
+"""What a run says as it goes, on standard error: a bar on a terminal, and plain lines in a log."""
+
+import contextlib
+import sys
+import time
+from collections.abc import Callable, Iterator
+from datetime import timedelta
+from typing import Any
+
+from sgspark.records import Status
+
+LINE_SECONDS = 10
+Update = Callable[[float, str], None]  # takes the part done, from 0 to 1, and some detail
+
+
+class Progress:
+    def __init__(self, quiet: bool = False) -> None:
+        self.quiet = quiet
+        self.seconds: dict[str, float] = {}  # of each finished stage
+
+    def say(self, message: str) -> None:
+        if not self.quiet:
+            print(message, file=sys.stderr, flush=True)
+
+    @contextlib.contextmanager
+    def stage(self, name: str) -> Iterator[Update]:
+        started = time.perf_counter()
+        with (self._bar if sys.stderr.isatty() and not self.quiet else self._lines)(name) as update:
+            yield update
+        self.seconds[name] = round(time.perf_counter() - started, 2)
+
+    @contextlib.contextmanager
+    def _lines(self, name: str) -> Iterator[Update]:
+        said, due = "", time.monotonic() + LINE_SECONDS / 5
+
+        def update(done: float, detail: str) -> None:
+            nonlocal said, due
+            line = f"{name}: {done:.0%}  {detail}".rstrip()
+            if time.monotonic() >= due and line != said:
+                self.say(line)
+                said, due = line, time.monotonic() + LINE_SECONDS
+
+        yield update
+
+    @contextlib.contextmanager
+    def _bar(self, name: str) -> Iterator[Update]:
+        from rich import console, progress
+
+        columns: list[Any] = [name, progress.BarColumn(20), progress.TaskProgressColumn(), "{task.description}"]
+        with progress.Progress(*columns, console=console.Console(stderr=True), transient=True) as bar:
+            task = bar.add_task("", total=1)
+            yield lambda done, detail: bar.update(task, completed=done, description=detail)
+
+
+def speed_text(tokens: float, seconds: float) -> str:
+    speed = tokens / seconds
+    return f"{speed / 1e6:.1f}M tokens/s" if speed >= 1e6 else f"{speed:,.0f} tokens/s"
+
+
+def status_text(status: Status, tokens: int) -> str:
+    """`tokens` is the corpus's size times the epochs."""
+    left = timedelta(seconds=round(status.seconds * (1 / status.done - 1)))
+    return f"{speed_text(tokens * status.done, status.seconds)}, {left} left, loss {status.loss:.3f}"

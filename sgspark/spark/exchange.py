@@ -1,0 +1,40 @@
+"""Shuffles of Arrow tables. Spark moves one block of bytes for each task and partition, and never sees a row."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeVar
+
+import numpy as np
+import pyarrow as pa
+from pyspark import RDD
+
+from sgspark.data.hashing import split_by_key
+
+BATCH_BYTES = 64 << 20
+T = TypeVar("T")
+
+
+def exchange(tables: RDD[pa.Table], keys_of: Callable[[pa.Table], np.ndarray], parts: int) -> RDD[pa.Table]:
+    """The same rows, with partition i holding those in range i of their 64-bit keys."""
+
+    def send(table: pa.Table) -> Iterator[tuple[int, bytes]]:
+        for part, rows in split_by_key(table, keys_of(table), parts):
+            sink = pa.BufferOutputStream()
+            with pa.ipc.new_stream(sink, rows.schema) as writer:  # pickling a slice would send the whole table
+                writer.write_table(rows)
+            yield part, sink.getvalue().to_pybytes()
+
+    return tables.flatMap(send).partitionBy(parts, int).map(lambda item: pa.ipc.open_stream(item[1]).read_all())
+
+
+def batches(items: Iterable[T], limit: int = BATCH_BYTES) -> Iterator[list[T]]:
+    """Runs of `items` whose `nbytes` add up to about `limit`, so that no task holds a partition of any size."""
+    held: list[Any] = []
+    size = 0
+    for item in items:
+        held.append(item)
+        size += held[-1].nbytes
+        if size >= limit:
+            yield held
+            held, size = [], 0
+    if held:
+        yield held

@@ -1,0 +1,49 @@
+"""Checks on the executors that take seconds, so that a run does not fail after hours."""
+
+import uuid
+from collections.abc import Iterable, Iterator
+
+from sgspark.errors import InputError, SgsparkError
+from sgspark.spark.jobs import Jobs
+from sgspark.spark.session import is_local
+from sgspark.storage import Location
+from sgspark.training.memory import host_bytes
+from sgspark.version import VERSION
+
+SHIP = "install the driver's version on every node, or ship its environment with --archives and PYSPARK_PYTHON"
+
+
+def check_executors(jobs: Jobs, folder: Location) -> int:
+    """Check that executors have this sgspark and share `folder`. Returns the least memory of their hosts."""
+    if is_local(jobs.context.master):
+        return host_bytes()
+    token, expected = folder / f".{uuid.uuid4().hex}.probe", VERSION
+
+    def probe(numbers: Iterable[int]) -> Iterator[int]:
+        from sgspark.version import VERSION as installed
+
+        if installed != expected:
+            raise InputError(f"an executor has sgspark {installed}, and the driver has {expected}: {SHIP}")
+        try:
+            token.read()
+            reply = folder / f".{uuid.uuid4().hex}.probe"
+            reply.write(b"")
+            reply.remove()
+        except OSError as error:
+            raise InputError(
+                f"an executor cannot read and write {folder} ({error}): "
+                "put it on storage that all nodes share, with --work-dir when training"
+            ) from None
+        yield host_bytes()
+
+    tasks = max(2, jobs.context.defaultParallelism)
+    token.write(b"?")
+    try:
+        probes = jobs.context.parallelize(range(tasks), tasks).mapPartitions(jobs.reporting(probe))
+        return min(jobs.collect(probes, lambda done, detail: None))
+    except SgsparkError as error:
+        if "No module named" in str(error):
+            raise InputError(f"the executors lack a package ({str(error).partition(': ')[2]}): {SHIP}") from None
+        raise
+    finally:
+        token.remove()

@@ -1,0 +1,110 @@
+"""Where the Spark context comes from: the caller, spark-submit, or a JVM of our own."""
+
+import contextlib
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import psutil
+from py4j.protocol import Py4JError
+from pyspark import SparkConf, SparkContext
+from pyspark.errors import PySparkException
+from pyspark.java_gateway import launch_gateway
+
+from sgspark.config import RunConfig
+from sgspark.errors import InputError
+from sgspark.spark.failures import root_cause
+from sgspark.training.memory import host_bytes
+
+INSTALL_JAVA = "install Java 17 or later (`sudo apt-get install default-jre-headless`, or `brew install openjdk@17`)"
+
+
+def usable_cores() -> int:
+    """The cores that this process may use, within its container's quota."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else psutil.cpu_count() or 1
+    with contextlib.suppress(OSError, ValueError):
+        quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
+        cores = min(cores, max(1, quota // period))
+    return cores
+
+
+def is_local(master: str) -> bool:
+    """Whether tasks run in the driver's own JVM."""
+    return master == "local" or master.startswith("local[")
+
+
+@contextlib.contextmanager
+def spark_context(run: RunConfig) -> Iterator[SparkContext]:
+    """The running context, left as it was found, or else a new one that is stopped afterwards."""
+    with contextlib.ExitStack() as stack:
+        context = SparkContext._active_spark_context or stack.enter_context(_new_context(run))
+        if context.master.startswith("local") and "PYSPARK_PYTHON" not in os.environ:
+            # Spark would take the python3 on PATH, which may not be the one that has sgspark.
+            stack.callback(setattr, context, "pythonExec", context.pythonExec)
+            context.pythonExec = sys.executable
+        yield context
+
+
+@contextlib.contextmanager
+def _new_context(run: RunConfig) -> Iterator[SparkContext]:
+    with contextlib.ExitStack() as stack:
+        if "PYSPARK_GATEWAY_PORT" in os.environ:  # under spark-submit, whose settings win
+            conf, gateway = None, None
+        else:
+            conf = SparkConf(loadDefaults=False).setAll(list(_settings(run).items()))
+            gateway = None if SparkContext._gateway else stack.enter_context(_jvm(conf))
+        try:
+            context = SparkContext(conf=conf, gateway=gateway)
+        except Py4JError as error:
+            raise InputError(
+                f"Spark did not start ({root_cause(error)}): check --master and Spark's settings"
+            ) from error
+        stack.callback(context.stop)
+        yield context
+
+
+def _settings(run: RunConfig) -> dict[str, str]:
+    master = run.master or f"local[{max(usable_cores(), run.workers or 1)}]"
+    settings = {"spark.master": master, "spark.app.name": "sgspark", "spark.ui.showConsoleProgress": "false"}
+    if not is_local(master):
+        return settings
+    # This JVM only passes blocks of bytes between Python processes. So it gets a small heap, which leaves the rest to
+    # the model, and its quick compiler alone, which starts it two seconds sooner.
+    heap = min(max(host_bytes() >> 22, 512), 1024 + 256 * usable_cores())
+    return settings | {
+        "spark.driver.host": "127.0.0.1",
+        "spark.driver.bindAddress": "127.0.0.1",
+        "spark.ui.enabled": "false",
+        "spark.dynamicAllocation.enabled": "false",
+        "spark.log.level": "WARN",
+        "spark.driver.memory": f"{heap}m",
+        "spark.driver.maxResultSize": "0",
+        "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
+    }
+
+
+@contextlib.contextmanager
+def _jvm(conf: SparkConf) -> Iterator[object]:
+    """A JVM whose output goes to a file, and which leaves nothing behind for a later session to inherit."""
+    home = os.environ.get("JAVA_HOME")
+    if not shutil.which("java", path=home and f"{home}/bin" or None):
+        raise InputError(f"Spark needs Java, and {'JAVA_HOME' if home else 'PATH'} leads to none: {INSTALL_JAVA}")
+    with tempfile.TemporaryFile("w+", errors="replace") as log:
+        try:
+            gateway = launch_gateway(conf, popen_kwargs={"stdout": log, "stderr": log})
+        except (PySparkException, OSError) as error:
+            log.seek(0)
+            said = log.read()
+            if "UnsupportedClassVersionError" in said:
+                raise InputError(f"this Java is too old for Spark: {INSTALL_JAVA}") from None
+            raise InputError(f"Spark did not start ({root_cause(said or error)}): check --master and Java") from None
+        try:
+            yield gateway
+        finally:
+            SparkContext._gateway = SparkContext._jvm = None
+            gateway.shutdown()
+            gateway.proc.stdin.close()  # its signal to exit
+            gateway.proc.wait()

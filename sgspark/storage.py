@@ -1,0 +1,145 @@
+"""Paths on local disk or any other file system that pyarrow reaches."""
+
+import contextlib
+import os
+import posixpath
+import uuid
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+import pyarrow as pa
+from pyarrow import fs as arrow_fs
+
+from sgspark.errors import InputError
+
+PathLike = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Location:
+    """A file system and a literal path in it. As a URI, the path would lose spaces and whatever follows `#`."""
+
+    fs: Any = field(compare=False)
+    path: str
+    prefix: str = ""  # what goes before `path` to name it to the user
+
+    @classmethod
+    def of(cls, name: "PathLike | Location") -> "Location":
+        if isinstance(name, Location):
+            return name
+        scheme, separator, rest = os.fspath(name).partition("://")
+        if not separator or scheme == "file":
+            text = rest or os.fspath(name)
+            if not text:
+                raise InputError("a path is empty: name a file or folder")
+            return cls(arrow_fs.LocalFileSystem(), str(Path(text).expanduser().resolve()))
+        authority, _, path = rest.partition("/")
+        try:
+            fs, root = arrow_fs.FileSystem.from_uri(f"{'s3' if scheme == 's3a' else scheme}://{authority}/")
+        except (OSError, pa.ArrowException) as error:
+            raise InputError(f"cannot open {scheme}:// paths: {str(error).replace(authority, '…')}") from None
+        # A bucket is part of pyarrow's path. A host is not, and may come with credentials.
+        host = "" if root.strip("/") else authority.rpartition("@")[2]
+        return cls(fs, posixpath.join(root, path).rstrip("/"), f"{scheme}://{host}")
+
+    def __str__(self) -> str:
+        return self.prefix + self.path
+
+    def __truediv__(self, name: str) -> "Location":
+        return self.at(posixpath.join(self.path, name))
+
+    def at(self, path: str) -> "Location":
+        return Location(self.fs, path, self.prefix)
+
+    @property
+    def name(self) -> str:
+        return posixpath.basename(self.path)
+
+    @property
+    def parent(self) -> "Location":
+        return self.at(posixpath.dirname(self.path))
+
+    @property
+    def is_local(self) -> bool:
+        return not self.prefix
+
+    @property
+    def parents(self) -> list["Location"]:
+        return [self.at(str(path)) for path in PurePosixPath(self.path).parents]
+
+    def nearest_existing(self) -> "Location":
+        return next(place for place in (self, *self.parents) if place.exists())
+
+    def same_disk(self, other: "Location") -> bool:
+        if not (self.is_local and other.is_local):
+            return False
+        return len({Path(place.nearest_existing().path).stat().st_dev for place in (self, other)}) == 1
+
+    def is_within(self, other: "Location") -> bool:
+        return f"{self}/".startswith(f"{str(other).rstrip('/')}/")
+
+    def info(self) -> arrow_fs.FileInfo:
+        return self.fs.get_file_info(self.path)
+
+    def exists(self) -> bool:
+        return bool(self.info().type != arrow_fs.FileType.NotFound)
+
+    def is_folder(self) -> bool:
+        return bool(self.info().type == arrow_fs.FileType.Directory)
+
+    def entries(self) -> list[arrow_fs.FileInfo]:
+        """What this folder holds, in order of name."""
+        found = self.fs.get_file_info(arrow_fs.FileSelector(self.path, allow_not_found=True))
+        return sorted(found, key=lambda info: info.path)
+
+    def make_folder(self) -> None:
+        self.fs.create_dir(self.path)
+
+    def remove(self) -> None:
+        """Delete this file, or this folder and all that it holds, if it exists."""
+        if self.exists():
+            (self.fs.delete_dir if self.is_folder() else self.fs.delete_file)(self.path)
+
+    def move_to(self, target: "Location") -> None:
+        """Move a file, by renaming it if both lie on one disk."""
+        if self.same_disk(target):
+            with contextlib.suppress(OSError):  # two mounts of one disk refuse a rename
+                return self.fs.move(self.path, target.path)
+        arrow_fs.copy_files(self.path, target.path, source_filesystem=self.fs, destination_filesystem=target.fs)
+        self.remove()
+
+    def open(self) -> pa.NativeFile:
+        return self.fs.open_input_file(self.path)
+
+    def read(self) -> pa.Buffer:
+        """The whole file. A local one is mapped into memory, not copied."""
+        with pa.memory_map(self.path) if self.is_local else self.open() as file:
+            return file.read_buffer()
+
+    @contextlib.contextmanager
+    def writing(self) -> Iterator[pa.NativeFile]:
+        """A stream to a file that appears whole or not at all, even if two attempts of a task write it at once."""
+        # An object store has no rename, but shows an object only once it is closed.
+        draft = self.parent / f".{uuid.uuid4().hex}.partial" if self.is_local else self
+        try:
+            with self.fs.open_output_stream(draft.path, compression=None) as stream:
+                yield stream
+            if self.is_local:
+                self.fs.move(draft.path, self.path)
+        except BaseException:
+            draft.remove()
+            raise
+
+    def write(self, data: bytes) -> None:
+        with self.writing() as stream:
+            stream.write(data)
+
+
+def size_text(size: float) -> str:
+    for unit in ("B", "kB", "MB", "GB", "TB"):
+        if size < 1000 or unit == "TB":
+            break
+        size /= 1000
+    return f"{size:.0f} B" if unit == "B" else f"{size:.1f} {unit}"

@@ -1,0 +1,60 @@
+"""The loss as training goes, and the checks that stop a run which diverges."""
+
+import math
+
+import numpy as np
+import torch
+
+from sgspark.config import Config
+from sgspark.errors import DivergenceError
+from sgspark.kernels.weights import Weights
+
+CURVE_POINTS = 100
+LARGEST_VALUE = 100  # in healthy vectors, none comes near 10
+
+
+class History:
+    """Fed with sums over all workers, so that all of them stop in the same round."""
+
+    def __init__(self, config: Config, total: int) -> None:
+        self._config, self.total = config, total
+        self.rounds = self.triples = self.pairs = 0
+        self.loss = self._untrained = (1 + config.sampling.negatives) * math.log(2)
+        self._epochs = np.zeros((config.sampling.epochs, 2))  # summed loss, pairs
+        self._curve = np.zeros((CURVE_POINTS, 3))  # summed loss, pairs, triples done
+
+    def add_round(self, epoch: int, triples: int, pairs: int, loss: float) -> None:
+        self.rounds += 1
+        if not pairs:
+            return
+        point = self._curve[self.triples * CURVE_POINTS // self.total]
+        self.triples, self.pairs, self.loss = self.triples + triples, self.pairs + pairs, loss / pairs
+        point[:] = point[0] + loss, point[1] + pairs, self.triples
+        self._epochs[epoch] += loss, pairs
+        if not self.loss < 10 * self._untrained:
+            self._diverged(f"the mean loss per pair is {self.loss:.3g}, from {self._untrained:.3g} at the start")
+
+    def check_weights(self, weights: Weights) -> None:
+        """For use after a full merge, when all workers hold the same weights."""
+        largest = float(torch.stack(torch.aminmax(weights.matrices)).abs().max())
+        if not largest < LARGEST_VALUE:
+            self._diverged(f"a weight has reached {largest:.3g}")
+
+    def check_result(self) -> None:
+        """Weights can stay bounded and yet bounce about, predicting worse than no training would."""
+        loss, pairs = self._epochs[-1]
+        if loss > 1.5 * self._untrained * pairs:
+            self._diverged(f"the last epoch's loss is {loss / pairs:.3g}, from {self._untrained:.3g} at the start")
+
+    def _diverged(self, sign: str) -> None:
+        rate = self._config.training.learning_rate
+        raise DivergenceError(f"training diverged in round {self.rounds}: {sign}; lower --learning-rate from {rate:g}")
+
+    @property
+    def epoch_loss(self) -> list[float | None]:
+        return [loss / pairs if pairs else None for loss, pairs in self._epochs.tolist()]
+
+    @property
+    def curve(self) -> list[tuple[float, float]]:
+        scale = len(self._epochs) / self.total
+        return [(round(done * scale, 4), round(loss / pairs, 5)) for loss, pairs, done in self._curve.tolist() if pairs]

@@ -1,0 +1,15 @@
+"""What the driver gives every worker of a run. The driver builds it, so nothing here loads PyTorch."""
+
+from dataclasses import dataclass
+
+from sgspark.config import Config
+from sgspark.data.prepared import Prepared
+from sgspark.storage import Location
+
+
+@dataclass(frozen=True)
+class Job:
+    config: Config
+    folder: Location  # the prepared folder
+    prepared: Prepared
+    threads: int  # of each worker

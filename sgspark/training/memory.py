@@ -1,0 +1,38 @@
+"""How much memory a worker needs, and how much there is. The driver asks too, so nothing here loads PyTorch."""
+
+import contextlib
+from pathlib import Path
+
+import psutil
+
+from sgspark.errors import InputError
+from sgspark.storage import size_text
+
+OVERHEAD = 600 << 20  # Python, PyTorch, Numba, decoded row groups and merge buffers
+PRIVATE_BYTES = 128 << 20  # the cap on all threads' private rows together
+
+
+def worker_bytes(words: int, dim: int, workers: int) -> int:
+    """The padded matrices, the rows' shares and, with peers, each row as it was at its last merge."""
+    padded = -(-dim // 16) * 16
+    return 8 * words * (padded + 1 + (dim if workers > 1 else 0)) + OVERHEAD
+
+
+def host_bytes() -> int:
+    """The memory of this machine, or of the container that this process is in."""
+    limits = [psutil.virtual_memory().total]
+    for file in ("memory.max", "memory/memory.limit_in_bytes"):  # control groups, versions 2 and 1
+        with contextlib.suppress(OSError, ValueError):
+            limits.append(int(Path("/sys/fs/cgroup", file).read_text()))
+    return min(limits)
+
+
+def check_fits(words: int, dim: int, workers: int, sharing: int, available: int, where: str) -> None:
+    """Refuse a model that `sharing` of the `workers` cannot hold in the `available` bytes of `where`."""
+    needed = sharing * worker_bytes(words, dim, workers)
+    if needed > available:
+        raise InputError(
+            f"{words:,} words of dimension {dim} need {needed:,} bytes ({size_text(needed)}) for {sharing} "
+            f"worker{'s' * (sharing > 1)}, but {where} has {size_text(available)}: lower --dim, --max-vocab or "
+            "--workers, or raise --min-count"
+        )

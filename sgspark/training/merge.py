@@ -1,0 +1,94 @@
+"""Periodic parameter averaging, weighted by curvature. docs/averaging.md derives the rule.
+
+Each replica's change to a row is summed. Along a direction in which one replica's exposure (rate * pairs * the row's
+share * the curvature) is h, the sum over N replicas is then scaled by
+
+    (1 - e^(-N h)) / (N (1 - e^(-h)))
+
+On a quadratic loss that is the step of one worker on all the data: the sum where h is small, the mean where it is
+large. A worker's threads are replicas of the rows that they keep private, and act as one for the rest.
+"""
+
+import itertools
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+
+from sgspark.kernels.curvature import Curvature
+from sgspark.kernels.guard import Guard
+from sgspark.kernels.weights import INPUT, OUTPUT, Weights
+from sgspark.training.group import Group
+
+PIECE_FLOATS = {"cpu": 1 << 19, "cuda": 1 << 24}  # rows merge in pieces, so that buffers never grow with the model
+
+
+class Merger:
+    def __init__(
+        self,
+        replicas: Sequence[Weights],
+        shares: torch.Tensor,
+        tier_ends: Sequence[int],
+        group: Group,
+        rule: str,
+        guard: Guard | None = None,
+    ) -> None:
+        """`replicas` are this worker's threads: the first has the shared matrices, and the rest have private rows."""
+        self._weights, self._shares, self._group, self._rule, self._guard = replicas[0], shares, group, rule, guard
+        self._copies = [r.private[:, :, : r.dim] for r in replicas if r.private is not None]
+        self._private_rows = self._copies[0].shape[1] if self._copies else 0
+        replicated = shares.shape[1] if group.size > 1 else self._private_rows
+        self._base = self._weights.vectors[:, :replicated].clone()  # each row as its last merge left it
+        edges = sorted({0, self._private_rows, *(min(end, replicated) for end in tier_ends)})
+        self._bands = list(itertools.pairwise(edges))  # the rows of a band always merge together
+        self._exposure = np.zeros((len(self._bands), len(replicas)))  # rate * pairs since the band's last merge
+        self._curvature = Curvature(shares)
+
+    def merge(self, rows: int, rate_pairs: Sequence[float]) -> None:
+        """End a round in which each replica trained its `rate_pairs`, by merging the first `rows` rows."""
+        self._exposure += rate_pairs
+        bands = [band for band in self._bands if band[1] <= rows]
+        if not bands:
+            return
+        exposures = [
+            threads if stop <= self._private_rows else threads.sum(keepdims=True)
+            for (_, stop), threads in zip(bands, self._exposure, strict=False)
+        ]
+        sums = torch.tensor([[e.sum(), e @ e] for e in exposures], dtype=torch.float64, device=self._base.device)
+        self._exposure[: len(bands)] = 0
+        moments = self._group.sum(self._curvature.moments(self._weights)) / self._group.size
+        # Weights that have blown up are reported after the round. Until then, all workers must stay in step.
+        curvatures, bases = torch.linalg.eigh(moments.nan_to_num(0, 0, 0).clamp(-1e12, 1e12))
+        piece = max(1, PIECE_FLOATS[self._base.device.type] // self._weights.dim)
+        for (start, stop), (total, squares) in zip(bands, self._group.sum(sums).tolist(), strict=True):
+            replicas = total**2 / squares if total else 1  # an idle replica does not count, and a slow one in part
+            for matrix, first in itertools.product((INPUT, OUTPUT), range(start, stop, piece)):
+                span = slice(first, min(stop, first + piece))
+                change = self._group.sum(self._local_change(matrix, span))
+                if self._rule == "mean":
+                    change /= replicas
+                else:
+                    scale = self._scale(matrix, span, total * curvatures[matrix], replicas)
+                    change = (change @ bases[matrix]).mul_(scale) @ bases[matrix].T
+                merged = self._base[matrix, span].add_(change)
+                for view in self._views(matrix, span):
+                    view.copy_(merged)
+
+    def _views(self, matrix: int, span: slice) -> list[torch.Tensor]:
+        copies = self._copies if span.stop <= self._private_rows else []
+        return [vectors[matrix, span] for vectors in (self._weights.vectors, *copies)]
+
+    def _local_change(self, matrix: int, span: slice) -> torch.Tensor:
+        first, *others = self._views(matrix, span)
+        change = first - self._base[matrix, span]
+        for view in others:
+            change += view - self._base[matrix, span]
+        return change
+
+    def _scale(self, matrix: int, span: slice, exposure: torch.Tensor, replicas: float) -> torch.Tensor:
+        shares = self._shares[matrix, span]
+        if self._guard:  # a damped row has moved less than its rate says; all workers must agree on how much
+            shares = shares * self._group.sum(self._guard.damping(matrix, span)) / self._group.size
+        distinct, row = shares.unique_consecutive(return_inverse=True)  # rare words have few distinct counts
+        summed_h = torch.outer(distinct, exposure).clamp_(min=1e-9)  # outputs start at zero, and so does h
+        return (torch.expm1(-summed_h) / (replicas * torch.expm1(summed_h / -replicas))).index_select(0, row)
