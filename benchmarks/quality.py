@@ -46,5 +46,5 @@ def _accuracy(ids: dict[str, int], unit: np.ndarray, file: Path) -> float:
         a, b, c, d = questions[start : start + 512].T
         cosines = (unit[b] - unit[a] + unit[c]) @ unit.T
         cosines[np.arange(len(a)), [a, b, c]] = -2
-        hits += np.count_nonzero(cosines.argmax(axis=1) == d)
+        hits += int((cosines.argmax(axis=1) == d).sum())
     return hits / len(questions)

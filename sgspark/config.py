@@ -189,7 +189,7 @@ def find_setting(name: str) -> Setting:
 
 def gather_settings(*layers: str | os.PathLike[str] | Mapping[str, Any] | None) -> dict[str, Any]:
     """Checked settings by their `section.key` names, from mappings and TOML files. Later `layers` win."""
-    settings = {}
+    settings: dict[str, Any] = {}
     for layer in filter(None, layers):
         for name, value in (layer if isinstance(layer, Mapping) else _read_toml(layer)).items():
             section = {f"{name}.{key}": v for key, v in value.items()} if isinstance(value, Mapping) else {name: value}

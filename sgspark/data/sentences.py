@@ -8,6 +8,7 @@ partitions or tasks, and yet identical sentences get different keys. Numbering t
 Copies travel as one row with a count until they are numbered, so a sentence repeated a billion times is no hot spot.
 """
 
+import itertools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -17,6 +18,7 @@ import pyarrow.compute as pc
 
 from sgspark.config import SamplingConfig
 from sgspark.data.hashing import hash_runs, mix_each
+from sgspark.data.runs import cut_runs, enumerate_runs
 from sgspark.data.tokenizer import Tokens
 
 BATCH_TOKENS = 1 << 24
@@ -36,7 +38,7 @@ def encode(blocks: Sequence[Tokens], vocabulary: pa.Array, config: SamplingConfi
     for block, id_of in zip(blocks, np.split(known, np.cumsum([len(b.words) for b in blocks])), strict=False):
         ids = id_of[block.ids]
         unknown = np.flatnonzero(ids < 0)
-        offsets = _cut_long(block.offsets - np.searchsorted(unknown, block.offsets), longest_piece(config))
+        _, offsets = cut_runs(block.offsets - np.searchsorted(unknown, block.offsets), longest_piece(config))
         ids = np.delete(ids, unknown)
         sentences = pa.LargeListArray.from_arrays(offsets, ids)
         columns = {
@@ -53,20 +55,6 @@ def longest_piece(config: SamplingConfig) -> int:
     return max(1000, 200 * config.window)
 
 
-def _cut_long(offsets: np.ndarray, longest: int) -> np.ndarray:
-    lengths = np.diff(offsets)
-    pieces = -(-lengths // longest)
-    sentence, piece = _enumerate_runs(pieces, 0, pieces.sum())
-    return np.append(offsets[sentence] + lengths[sentence] * piece // pieces[sentence], offsets[-1])
-
-
-def _enumerate_runs(lengths: np.ndarray, start: int, stop: int) -> tuple[np.ndarray, np.ndarray]:
-    """For items `start` to `stop` of runs laid end to end, the run of each and its place in that run."""
-    ends, items = np.cumsum(lengths), np.arange(start, stop)
-    run = np.searchsorted(ends, items, side="right")
-    return run, items - (ends - lengths)[run]
-
-
 def _fold_copies(table: pa.Table) -> pa.Table:
     keys, first, inverse = np.unique(table["key"].to_numpy(), return_index=True, return_inverse=True)
     copies = np.zeros(len(keys), np.int64)
@@ -81,8 +69,8 @@ def number_copies(tables: Sequence[pa.Table]) -> Iterator[pa.Table]:
     row_ends = np.append(0, np.cumsum(copies))
     token_ends = np.append(0, np.cumsum(copies * pc.list_value_length(distinct["ids"]).to_numpy()))
     cuts = np.interp(np.arange(0, token_ends[-1], BATCH_TOKENS), token_ends, row_ends).astype(np.int64)
-    for start, stop in zip(cuts, [*cuts[1:], row_ends[-1]], strict=True):
-        row, number = _enumerate_runs(copies, start, stop)
+    for start, stop in itertools.pairwise([*cuts, row_ends[-1]]):
+        row, number = enumerate_runs(copies, start, stop)
         yield pa.table({"key": mix_each(distinct["key"].to_numpy()[row], number), "ids": distinct["ids"].take(row)})
 
 

@@ -65,7 +65,7 @@ def write_triples(file: Location, batches: Iterable[Triples], k: int) -> tuple[i
     options = {"write_statistics": False, "write_page_checksum": True, "write_batch_size": 1 << 16}
     with file.writing() as stream, pq.ParquetWriter(stream, SCHEMA, **_ENCODING, **options) as writer:
         for batch in batches:
-            every_k = np.arange(0, batch.negatives.size + 1, k, np.int32)
+            every_k = np.arange(0, batch.negatives.size + 1, k, dtype=np.int32)
             contexts = pa.ListArray.from_arrays(batch.offsets, batch.contexts, _IDS)
             negatives = pa.ListArray.from_arrays(every_k, batch.negatives.ravel(), _IDS)
             writer.write_batch(pa.record_batch([batch.centers, contexts, negatives], schema=SCHEMA))

@@ -107,9 +107,12 @@ def _checked_blocks(split: Split, encoding: str) -> Iterator[bytes]:
 @contextlib.contextmanager
 def _open(file: Location, encoding: str) -> Iterator[Any]:
     """The file's content as UTF-8."""
-    with file.open() as stream:
-        if codec := _codec(file):
-            stream = pa.input_stream(lzma.LZMAFile(stream)) if codec == "xz" else pa.input_stream(stream, codec)
+    with contextlib.ExitStack() as stack:
+        stream = stack.enter_context(file.open())
+        if (codec := _codec(file)) == "xz":  # the one that Arrow lacks
+            stream = pa.input_stream(stack.enter_context(lzma.LZMAFile(stream)))
+        elif codec:
+            stream = pa.input_stream(stream, codec)
         if encoding != "utf-8":
             stream = io.BufferedReader(pa.transcoding_input_stream(stream, encoding, "utf-8"))
         yield stream

@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sgspark.data.runs import cut_runs
+
 
 class Triples(NamedTuple):
     centers: np.ndarray  # int32 [n]
@@ -24,6 +26,13 @@ class Triples(NamedTuple):
         """Triples `start` to `stop`, without a copy. Their offsets need not begin at zero."""
         rows = slice(start, stop)
         return Triples(self.centers[rows], self.offsets[start : stop + 1], self.contexts, self.negatives[rows])
+
+    def narrowed(self, most: int) -> "Triples":
+        """The same pairs, with any triple of more than `most` contexts cut into several that share its negatives."""
+        if np.diff(self.offsets).max(initial=0) <= most:
+            return self
+        row, offsets = cut_runs(self.offsets, most)
+        return Triples(self.centers[row], offsets.astype(np.int32), self.contexts, self.negatives[row])
 
     def trimmed(self) -> "Triples":
         """The same triples, with offsets from zero and no contexts but their own."""

@@ -28,6 +28,7 @@ from sgspark.kernels.simd import (
     addresses,
     combine,
     divide,
+    first_lane,
     floats,
     fma,
     if_less,
@@ -40,7 +41,8 @@ from sgspark.kernels.simd import (
     totals,
     zeros,
 )
-from sgspark.kernels.weights import LINE, Weights, row_stride
+from sgspark.kernels.weights import Weights
+from sgspark.padding import LINE, row_stride
 
 MAX_GROUP = 6
 AHEAD = 2  # triples between a row's prefetch and its use
@@ -83,6 +85,7 @@ def _specialized(dim: int, k: int, lanes: int) -> Callable[..., float]:
     ):
         # Target i has slot i % group of group i // group. Unused slots have no weight, and point to a row of zeros.
         targets = np.empty(groups * SLOTS, np.int64)
+        upcoming = np.empty(groups * group, np.int64)
         weight = np.zeros(groups * SLOTS, np.float32)
         sign = np.ones(groups * SLOTS, np.float32)
         rows = np.empty(longest + 1, np.int64)
@@ -90,16 +93,15 @@ def _specialized(dim: int, k: int, lanes: int) -> Callable[..., float]:
         copies = np.zeros((longest + 2) * stride // 4 + LINE, np.float32)
         targets_at, weight_at, sign_at = np.int64(targets.ctypes.data), weight.ctypes.data, sign.ctypes.data
         steps_at, blank = np.int64(steps.ctypes.data), (np.int64(copies.ctypes.data) + 63) & -64
-        copies_at = blank + stride
+        copies_at, upcoming_at = blank + stride, np.int64(upcoming.ctypes.data)
         targets[:], weight[0], sign[0] = blank, 1, -1
         loss = 0.0
 
         for t in range(len(centers)):
             soon = np.uint64(min(t + AHEAD, len(centers) - 1))
-            for i in range(k + 1):
+            for i in range(groups * group):
                 word = negatives[soon, i] if i < k else centers[soon]
-                for j in range(0, width, 4 * LINE):
-                    prefetch((own_outputs if word < own else outputs) + word * stride, j)
+                upcoming[i] = (own_outputs if word < own else outputs) + word * stride
             word = centers[np.uint64(min(t + 4 * AHEAD, len(centers) - 1))]  # a center is its neighbours' context
             for j in range(0, width, 4 * LINE):
                 prefetch((own_inputs if word < own else inputs) + word * stride, j)
@@ -140,8 +142,7 @@ def _specialized(dim: int, k: int, lanes: int) -> Callable[..., float]:
                     sigmoid, softplus = _sigmoid_and_softplus(multiply(load(at, g, SLOTS), signs))
                     store(at, g, multiply(sigmoid, scale))
                     losses = fma(softplus, shares, losses)
-            store(steps_at, count * per_context, totals((losses,)))
-            loss += steps[np.uint64(count * groups * SLOTS)]
+            loss += first_lane(totals((losses,)))
 
             # X += G B
             for g in range(groups):
@@ -157,12 +158,13 @@ def _specialized(dim: int, k: int, lanes: int) -> Callable[..., float]:
             for g in range(groups):
                 b = addresses(targets_at + g * SLOTS * 8, group)
                 for j in range(0, stride, 4 * LINE):
+                    prefetch(addresses(upcoming_at + g * group * 8, group), j)  # all at once, they would stall
                     changes = zeros(group, LINE)
                     for c in range(count):
                         gs = floats(steps_at + c * per_context + g * SLOT_BYTES, group)
                         changes = fma(gs, load(copies_at + c * stride, j, LINE), changes)
                     accumulate(b, j, changes)
-        keep_alive((targets, weight, sign, steps, copies))
+        keep_alive((targets, upcoming, weight, sign, steps, copies))
         return loss
 
     # Numba names its cache file after the function, and does not notice edits to another module.

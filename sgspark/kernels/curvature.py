@@ -10,6 +10,7 @@ import torch
 from sgspark.kernels.weights import Weights
 
 SAMPLE_ROWS = 4096
+DIRECTIONS = 16
 
 
 class Curvature:
@@ -26,6 +27,20 @@ class Curvature:
         """[2, dim, dim]: the curvature of input rows, which comes from the outputs, and that of output rows."""
         samples = [matrix[rows] * scale for matrix, (rows, scale) in zip(weights.vectors, self._samples, strict=True)]
         return torch.stack([sample.T @ sample for sample in reversed(samples)])
+
+
+def sharpest_directions(moments: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    """Each matrix's leading eigenvectors, [2, dim, r], and [2, r + 1]: their eigenvalues, then the mean of the rest.
+
+    The rest are nearly equal. Treating them as one makes a merge cost dim * r for each row, not dim².
+    """
+    dim = moments.shape[-1]
+    basis = torch.randn(dim, min(dim, DIRECTIONS), generator=torch.Generator().manual_seed(0)).to(moments)
+    for _ in range(4):  # subspace iteration
+        basis = torch.linalg.qr(moments @ basis).Q
+    values, rotation = torch.linalg.eigh(basis.mT @ moments @ basis)
+    rest = (moments.diagonal(dim1=1, dim2=2).sum(1) - values.sum(1)) / max(1, dim - DIRECTIONS)
+    return basis @ rotation, torch.cat([values, rest[:, None]], dim=1)
 
 
 def top_eigenvalues(moments: torch.Tensor) -> torch.Tensor:

@@ -15,7 +15,8 @@ import triton.language as tl
 from sgspark.data.triples import Triples
 from sgspark.errors import InputError
 from sgspark.kernels.guard import Guard
-from sgspark.kernels.weights import Weights, row_stride
+from sgspark.kernels.weights import Weights
+from sgspark.padding import row_stride
 
 MAX_SCORES = 128 * 128  # a triple's scores, padded, must fit a program's registers
 MAX_TILE = 4096  # and so must this many floats of X or of B

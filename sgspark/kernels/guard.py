@@ -14,9 +14,10 @@ import torch
 
 from sgspark.data.triples import Triples
 from sgspark.kernels.curvature import Curvature, top_eigenvalues
-from sgspark.kernels.weights import Weights
+from sgspark.kernels.weights import OUTPUT, Weights
 
 MOST_IN_FLIGHT = 4096  # about as many as an H100 runs at once
+MOST_CONTEXTS = 16
 EARLY_WAVES = 256  # the curvature starts at zero and climbs fast, so at first it is measured before every wave
 LATER_WAVES = 64  # and later, once in this many
 
@@ -24,6 +25,15 @@ LATER_WAVES = 64  # and later, once in this many
 def triples_in_flight(triples: int) -> int:
     """How many of a worker's `triples` make a wave. A small corpus needs small waves, to take enough steps."""
     return min(max(triples // 8192, 16), MOST_IN_FLIGHT)
+
+
+def contexts_per_step(shares: torch.Tensor, k: int) -> int:
+    """A triple is one step, so a wide one overshoots by itself, on any kernel. Wider ones than this are cut up.
+
+    In a tiny vocabulary one word is also several of a triple's targets, which multiplies its step again.
+    """
+    repeats = (1 + k) * float(shares[OUTPUT].max())
+    return max(1, int(MOST_CONTEXTS / max(1, repeats)))
 
 
 class Guard:

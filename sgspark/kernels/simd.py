@@ -5,6 +5,7 @@ takes vectors, scalars or equally long tuples of them, broadcasts them as NumPy 
 Memory is reached by integer byte addresses, and nothing checks their bounds.
 """
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -18,6 +19,7 @@ F32, I32, I64 = ir.FloatType(), ir.IntType(32), ir.IntType(64)
 SLOTS = 8  # lanes in the result of `totals`
 
 
+@functools.cache
 def host_lanes() -> int:
     """The lanes in a register of the CPU that Numba compiles for."""
     features = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
@@ -206,6 +208,11 @@ def ldexp(_: Any, a: Any, exponent: Any) -> Any:
         return builder.bitcast(builder.add(builder.bitcast(a, bits), shifted), a.type)
 
     return _lanewise([a, exponent], emit)
+
+
+@intrinsic
+def first_lane(_: Any, a: Any) -> Any:
+    return _unrolled(types.float32, [a], lambda builder, a: builder.extract_element(a, I32(0)))
 
 
 # Across a tuple

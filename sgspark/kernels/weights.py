@@ -6,12 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
+from sgspark.padding import LINE, row_stride
+
 INPUT, OUTPUT = 0, 1
-LINE = 16  # floats in a 64-byte cache line
-
-
-def row_stride(dim: int) -> int:
-    return -(-dim // LINE) * LINE
 
 
 def zero_matrices(rows: int, dim: int, device: torch.device) -> torch.Tensor:

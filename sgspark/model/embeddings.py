@@ -17,6 +17,10 @@ Query = Word | np.ndarray
 SUGGEST_AMONG = 50_000
 
 
+def _as_list(queries: Query | Sequence[Query]) -> list[Query]:
+    return [queries] if isinstance(queries, str) or not isinstance(queries, Sequence) else list(queries)
+
+
 class Embeddings:
     """A model's words and their vectors, in order of falling count."""
 
@@ -80,7 +84,7 @@ class Embeddings:
         """
         if topn < 1:
             raise InputError(f"the number of neighbours must be 1 or more, not {topn}")
-        added, taken = (list(q) if isinstance(q, (list, tuple)) else [q] for q in (positive, negative))
+        added, taken = _as_list(positive), _as_list(negative)
         if not added and not taken:
             raise InputError("most_similar needs a word or a vector")
         direction = np.sum([*map(self._unit, added), *(-self._unit(query) for query in taken)], axis=0)

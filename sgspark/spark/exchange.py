@@ -1,5 +1,7 @@
 """Shuffles of Arrow tables. Spark moves one block of bytes for each task and partition, and never sees a row."""
 
+import functools
+import gc
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
@@ -17,6 +19,7 @@ def exchange(tables: RDD[pa.Table], keys_of: Callable[[pa.Table], np.ndarray], p
     """The same rows, with partition i holding those in range i of their 64-bit keys."""
 
     def send(table: pa.Table) -> Iterator[tuple[int, bytes]]:
+        _spare_imports()
         for part, rows in split_by_key(table, keys_of(table), parts):
             sink = pa.BufferOutputStream()
             with pa.ipc.new_stream(sink, rows.schema) as writer:  # pickling a slice would send the whole table
@@ -24,6 +27,12 @@ def exchange(tables: RDD[pa.Table], keys_of: Callable[[pa.Table], np.ndarray], p
             yield part, sink.getvalue().to_pybytes()
 
     return tables.flatMap(send).partitionBy(parts, int).map(lambda item: pa.ipc.open_stream(item[1]).read_all())
+
+
+@functools.cache
+def _spare_imports() -> None:
+    """Spark collects garbage after every task, and walking the objects of Numba and pandas takes it 0.1 s."""
+    gc.freeze()
 
 
 def batches(items: Iterable[T], limit: int = BATCH_BYTES) -> Iterator[list[T]]:

@@ -3,7 +3,7 @@
 import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from typing import Any
 
 from py4j.protocol import Py4JError
@@ -31,7 +31,7 @@ class Jobs:
         self.context = context
         self._errors = context.accumulator([], _Errors())
 
-    def reporting(self, task: Task) -> Task:
+    def reporting(self, task: Task) -> Callable[[Iterable[Any]], Iterator[Any]]:
         """`task`, but its own errors go to the driver. Spark would retry them, and log each with a stack trace."""
         errors = self._errors
 
@@ -56,11 +56,10 @@ class Jobs:
                 result.set_exception(error)
 
         self._errors.value = []
-        thread = InheritableThread(run, daemon=True)
-        thread.start()
+        InheritableThread(run, daemon=True).start()
         deadline = float("inf")
         try:
-            while thread.join(POLL_SECONDS) or (thread.is_alive() and time.monotonic() < deadline):
+            while wait([result], POLL_SECONDS).not_done and time.monotonic() < deadline:
                 watch() if watch else update(self._part_done(group), "")
                 if self._errors.value:
                     deadline = min(deadline, time.monotonic() + GRACE_SECONDS)

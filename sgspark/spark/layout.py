@@ -76,7 +76,7 @@ def _await_executors(context: SparkContext, timeout: float) -> list[int]:
     conf = context.getConf()
     expected = int(conf.get("spark.executor.instances", "0"))
     if conf.contains("spark.cores.max") and conf.contains("spark.executor.cores"):
-        expected = int(conf.get("spark.cores.max")) // int(conf.get("spark.executor.cores"))
+        expected = int(conf.get("spark.cores.max", "")) // int(conf.get("spark.executor.cores", ""))
     found: list[int] = []
     changed = time.monotonic()
     while True:

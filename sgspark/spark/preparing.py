@@ -115,7 +115,8 @@ def _write(
         return table["key"].to_numpy()
 
     try:
-        numbered = exchange(blocks.mapPartitions(encode), keys, parts).mapPartitions(number)
+        tasks = min(parts, max(jobs.context.defaultParallelism, corpus.known_tokens // sentences.BATCH_TOKENS))
+        numbered = exchange(blocks.mapPartitions(encode), keys, tasks).mapPartitions(number)
         return sorted(jobs.collect(exchange(numbered, keys, parts).mapPartitionsWithIndex(write), update))
     finally:
         shared.destroy()

@@ -5,6 +5,7 @@ import os
 import shutil
 import sys
 import tempfile
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -31,9 +32,9 @@ def usable_cores() -> int:
     return cores
 
 
-def is_local(master: str) -> bool:
+def is_local(master: str | None) -> bool:
     """Whether tasks run in the driver's own JVM."""
-    return master == "local" or master.startswith("local[")
+    return str(master).partition("[")[0] == "local"
 
 
 @contextlib.contextmanager
@@ -41,7 +42,7 @@ def spark_context(run: RunConfig) -> Iterator[SparkContext]:
     """The running context, left as it was found, or else a new one that is stopped afterwards."""
     with contextlib.ExitStack() as stack:
         context = SparkContext._active_spark_context or stack.enter_context(_new_context(run))
-        if context.master.startswith("local") and "PYSPARK_PYTHON" not in os.environ:
+        if str(context.master).startswith("local") and "PYSPARK_PYTHON" not in os.environ:
             # Spark would take the python3 on PATH, which may not be the one that has sgspark.
             stack.callback(setattr, context, "pythonExec", context.pythonExec)
             context.pythonExec = sys.executable
@@ -57,7 +58,9 @@ def _new_context(run: RunConfig) -> Iterator[SparkContext]:
             conf = SparkConf(loadDefaults=False).setAll(list(_settings(run).items()))
             gateway = None if SparkContext._gateway else stack.enter_context(_jvm(conf))
         try:
-            context = SparkContext(conf=conf, gateway=gateway)
+            with warnings.catch_warnings():  # PySpark's doubts about pandas 3 do not concern Arrow batches
+                warnings.filterwarnings("ignore", ".*pandas", FutureWarning)
+                context = SparkContext(conf=conf, gateway=gateway)
         except Py4JError as error:
             raise InputError(
                 f"Spark did not start ({root_cause(error)}): check --master and Spark's settings"
@@ -90,7 +93,7 @@ def _settings(run: RunConfig) -> dict[str, str]:
 def _jvm(conf: SparkConf) -> Iterator[object]:
     """A JVM whose output goes to a file, and which leaves nothing behind for a later session to inherit."""
     home = os.environ.get("JAVA_HOME")
-    if not shutil.which("java", path=home and f"{home}/bin" or None):
+    if not shutil.which("java", path=(home and f"{home}/bin") or None):
         raise InputError(f"Spark needs Java, and {'JAVA_HOME' if home else 'PATH'} leads to none: {INSTALL_JAVA}")
     with tempfile.TemporaryFile("w+", errors="replace") as log:
         try:

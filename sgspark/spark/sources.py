@@ -58,7 +58,7 @@ class FrameColumn:
             columns = ", ".join(f"{name} ({kind})" for name, kind in frame.dtypes)
             raise InputError(f"set `column` to one that holds strings, or arrays of strings or integers, of: {columns}")
         ((name, kind),) = usable
-        self._column, self._config = frame.select(f"`{name.replace('`', '``')}`"), config
+        self._column, self._config = frame.select(f"`{name.replace('`', '``')}`").toDF("corpus"), config
         self.tokenized = kind == "string"
         self.identity = uuid.uuid4().hex  # nothing says that a DataFrame is unchanged, so no work is ever reused
 
@@ -73,7 +73,7 @@ class FrameColumn:
                 except pa.ArrowInvalid:
                     raise InputError(
                         "the column holds bytes that are not UTF-8: read its source with the right encoding"
-                    )
+                    ) from None
                 block = tokenize(column, tokenizer) if tokenizer else ready_tokens(column)
                 yield pa.record_batch({"block": [pickle.dumps(block)]})  # as the RDD itself would send it
 

@@ -6,16 +6,22 @@ from pathlib import Path
 import psutil
 
 from sgspark.errors import InputError
+from sgspark.padding import row_stride
 from sgspark.storage import size_text
 
-OVERHEAD = 600 << 20  # Python, PyTorch, Numba, decoded row groups and merge buffers
+OVERHEAD = 700 << 20  # Python, PyTorch, Numba, private rows, decoded row groups and merge buffers
+PRIVATE_ROWS = 1 << 15  # rarer rows than these are seldom in two cores' caches at once
 PRIVATE_BYTES = 128 << 20  # the cap on all threads' private rows together
 
 
 def worker_bytes(words: int, dim: int, workers: int) -> int:
     """The padded matrices, the rows' shares and, with peers, each row as it was at its last merge."""
-    padded = -(-dim // 16) * 16
-    return 8 * words * (padded + 1 + (dim if workers > 1 else 0)) + OVERHEAD
+    return 8 * words * (row_stride(dim) + 1 + (dim if workers > 1 else 0)) + OVERHEAD
+
+
+def private_rows(words: int, dim: int, threads: int) -> int:
+    """How many rows each thread keeps to itself. If they shared these, they would mostly pass cache lines about."""
+    return min(words, PRIVATE_ROWS, PRIVATE_BYTES // (8 * row_stride(dim) * threads))
 
 
 def host_bytes() -> int:

@@ -15,7 +15,7 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from sgspark.kernels.curvature import Curvature
+from sgspark.kernels.curvature import Curvature, sharpest_directions
 from sgspark.kernels.guard import Guard
 from sgspark.kernels.weights import INPUT, OUTPUT, Weights
 from sgspark.training.group import Group
@@ -58,7 +58,7 @@ class Merger:
         self._exposure[: len(bands)] = 0
         moments = self._group.sum(self._curvature.moments(self._weights)) / self._group.size
         # Weights that have blown up are reported after the round. Until then, all workers must stay in step.
-        curvatures, bases = torch.linalg.eigh(moments.nan_to_num(0, 0, 0).clamp(-1e12, 1e12))
+        bases, curvatures = sharpest_directions(moments.nan_to_num(0, 0, 0).clamp(-1e12, 1e12))
         piece = max(1, PIECE_FLOATS[self._base.device.type] // self._weights.dim)
         for (start, stop), (total, squares) in zip(bands, self._group.sum(sums).tolist(), strict=True):
             replicas = total**2 / squares if total else 1  # an idle replica does not count, and a slow one in part
@@ -69,7 +69,8 @@ class Merger:
                     change /= replicas
                 else:
                     scale = self._scale(matrix, span, total * curvatures[matrix], replicas)
-                    change = (change @ bases[matrix]).mul_(scale) @ bases[matrix].T
+                    sharp = (change @ bases[matrix]).mul_(scale[:, :-1] - scale[:, -1:])
+                    change.mul_(scale[:, -1:]).addmm_(sharp, bases[matrix].T)
                 merged = self._base[matrix, span].add_(change)
                 for view in self._views(matrix, span):
                     view.copy_(merged)

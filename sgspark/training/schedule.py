@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from sgspark.config import AveragingConfig
 
-HOT_ROWS = 4096  # every round merges at least these, and each CPU thread has its own copy of them
+HOT_ROWS = 4096  # every round merges at least these: a smaller slice would save no time
 ROUND_TRIPLES = 1 << 22  # the most that one replica trains in a round
 
 

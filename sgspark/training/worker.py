@@ -13,16 +13,16 @@ import torch
 from sgspark.data.sampling import row_shares
 from sgspark.data.shards import read_triples
 from sgspark.kernels import kernel_name, load_kernel
-from sgspark.kernels.guard import triples_in_flight
-from sgspark.kernels.weights import Weights, row_stride
+from sgspark.kernels.guard import contexts_per_step, triples_in_flight
+from sgspark.kernels.weights import Weights
 from sgspark.records import Status, Training
 from sgspark.training.feed import Feed
 from sgspark.training.group import Group
 from sgspark.training.history import History
 from sgspark.training.job import Job
-from sgspark.training.memory import PRIVATE_BYTES
+from sgspark.training.memory import private_rows
 from sgspark.training.merge import Merger
-from sgspark.training.schedule import HOT_ROWS, Schedule, share
+from sgspark.training.schedule import Schedule, share
 
 LAST_RATE = 1e-4  # of the first
 
@@ -47,7 +47,8 @@ def train_worker(
 
 
 class Worker:
-    def __init__(self, job: Job, device: torch.device, group: Group, private_rows: int = HOT_ROWS) -> None:
+    def __init__(self, job: Job, device: torch.device, group: Group, simulate: bool = False) -> None:
+        """To `simulate` is to give each thread a whole replica, as if it were a worker."""
         self.job, self.device, self.group = job, device, group
         config, words = job.config, job.prepared.words
         self.epochs = [job.prepared.epoch(epoch) for epoch in range(config.sampling.epochs)]
@@ -55,13 +56,13 @@ class Worker:
         self.history = History(config, sum(self.sizes))
 
         shares = torch.from_numpy(row_shares(job.prepared.read_counts(job.folder), config.sampling)).to(device)
+        self.widest = contexts_per_step(shares, config.sampling.negatives)
         in_flight = triples_in_flight(self.history.total // group.size)
         self.kernel = load_kernel(kernel_name(config.training.kernel, device), shares, in_flight)
         threads = 1 if self.kernel.guard else job.threads  # a kernel with a guard is parallel by itself
         weights = Weights.initial(words, config.training.dim, config.sampling.seed, device)
-        # Threads that shared the frequent rows would spend their time passing cache lines about.
-        private_rows = min(private_rows, words, PRIVATE_BYTES // (8 * row_stride(weights.dim) * threads))
-        self.replicas = [weights, *(weights.with_private(private_rows) for _ in range(1, threads))]
+        private = words if simulate else private_rows(words, weights.dim, threads)
+        self.replicas = [weights, *(weights.with_private(private) for _ in range(1, threads))]
         self.schedule = Schedule.plan(words, max(self.sizes), group.size * threads, config.averaging)
         rule = config.averaging.rule
         self.merger = Merger(self.replicas, shares, self.schedule.tier_ends, group, rule, self.kernel.guard)
@@ -123,7 +124,7 @@ class Worker:
         for batch in feed.take(count):
             rate = first_rate + (last_rate - first_rate) * (done + batch.size / 2) / count
             started = time.perf_counter()
-            loss += self.kernel.train(weights, batch, rate)
+            loss += self.kernel.train(weights, batch.narrowed(self.widest), rate)
             seconds += time.perf_counter() - started
             done, pairs, rate_pairs = done + batch.size, pairs + batch.pairs, rate_pairs + rate * batch.pairs
         started = time.perf_counter()

@@ -1,0 +1,7 @@
+"""Rows of weights are padded to whole cache lines. The kernels rely on it, and the driver plans memory by it."""
+
+LINE = 16  # floats in a 64-byte cache line
+
+
+def row_stride(dim: int) -> int:
+    return -(-dim // LINE) * LINE

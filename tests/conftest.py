@@ -1,0 +1,12 @@
+import pytest
+from hypothesis import settings
+
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def topics_file(tmp_path_factory):
+    from tests.corpora import write_topics
+
+    return write_topics(tmp_path_factory.mktemp("corpus") / "topics.txt")

@@ -1,0 +1,59 @@
+"""Small corpora and models whose right answers are known."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+
+def topic_lines(topics=10, size=20, lines=4000, length=10, seed=0):
+    """Each line draws from one topic. The word `t3w7` is word 7 of topic 3, and low numbers are frequent."""
+    random = np.random.default_rng(seed)
+    shares = 1 / np.arange(2, size + 2)
+    drawn = random.choice(size, (lines, length), p=shares / shares.sum())
+    return [
+        " ".join(f"t{t}w{w}" for w in row) for t, row in zip(random.integers(topics, size=lines), drawn, strict=True)
+    ]
+
+
+def write_topics(file, **options):
+    file.write_text("\n".join(topic_lines(**options)) + "\n")
+    return file
+
+
+def purity(words, vectors, k=5):
+    """The share of each word's nearest neighbours that lie in its own topic."""
+    unit = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+    cosines = unit @ unit.T - 2 * np.eye(len(unit))
+    topic = np.array([word.partition("w")[0] for word in words])
+    return (topic[np.argsort(-cosines, axis=1)[:, :k]] == topic[:, None]).mean()
+
+
+def read_shards(folder):
+    """All of a prepared folder's triples, in order."""
+    return pa.concat_tables(pq.ParquetFile(file).read() for file in sorted(folder.glob("triples/*/*.parquet")))
+
+
+def read_pairs(folder):
+    words = pq.read_table(folder / "vocab.parquet")["word"].to_pylist()
+    return [(words[row["center"]], words[c]) for row in read_shards(folder).to_pylist() for c in row["contexts"]]
+
+
+def save_model(folder, vectors, tokenized=True):
+    """A model folder for a mapping of words to vectors."""
+    from sgspark.config import Config
+    from sgspark.manifest import write_manifest
+    from sgspark.model.card import CARD, ModelCard
+    from sgspark.model.weights import write_weights
+    from sgspark.records import Corpus, Training, write_vocabulary
+    from sgspark.storage import Location
+
+    matrix, config, place = np.array(list(vectors.values()), np.float32), Config(), Location.of(folder)
+    place.make_folder()
+    vocabulary = pa.table({"word": list(vectors), "count": np.arange(len(vectors), 0, -1)})
+    corpus = Corpus(1, 10, 100, len(vectors), 90, tokenized)
+    training = Training("cpu", "numba", 1, 1, 90, 300, 16, 0, 1.0, 0.5, 0.1, 10**8, [2.5], [(1.0, 2.5)])
+    digests = write_vocabulary(place, vocabulary), write_weights(place, *matrix.shape, [matrix, -matrix])
+    tokenizer = config.tokenizer if tokenized else None
+    card = ModelCard("2027-01-01T00:00:00+00:00", "", *matrix.shape, tokenizer, config, corpus, training, {}, *digests)
+    write_manifest(place / CARD, card)
+    return folder

@@ -1,0 +1,93 @@
+"""From lines of text to triples: encoding, identity, order and the draws."""
+
+import collections
+import itertools
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from sgspark.config import SamplingConfig, TokenizerConfig
+from sgspark.data import drawing, sentences
+from sgspark.data.sampling import SamplingTables
+from sgspark.data.tokenizer import tokenize
+
+
+def draw(blocks, words, counts=None, epoch=0, **settings):
+    """(center, contexts, negatives) as words, from blocks of lines that are each encoded as a task of their own."""
+    config = SamplingConfig(**{"sample": 0} | settings)
+    vocabulary = pa.array(list(words), pa.large_string())
+    encoded = [
+        sentences.encode([tokenize(pa.array(b, pa.string()), TokenizerConfig())], vocabulary, config) for b in blocks
+    ]
+    if not (numbered := list(sentences.number_copies(encoded))):
+        return []
+    tables = SamplingTables.of(np.array(counts or [1] * len(words)), config)
+    return [
+        (words[center], [words[i] for i in batch.contexts[start:stop]], [words[i] for i in negatives])
+        for batch in drawing.draw_triples(sentences.in_order(numbered), tables, config, epoch)
+        for center, (start, stop), negatives in zip(
+            batch.centers, itertools.pairwise(batch.offsets), batch.negatives, strict=True
+        )
+    ]
+
+
+def pairs(triples):
+    return collections.Counter(center + context for center, contexts, _ in triples for context in contexts)
+
+
+def test_windows_stay_inside_a_sentence():
+    assert pairs(draw([["a b", "c d", "a"]], "abcd")) == {"ab": 1, "ba": 1, "cd": 1, "dc": 1}
+
+
+def test_unknown_and_subsampled_words_go_before_windows():
+    assert pairs(draw([["a unknown b"]], "ab", window=1)) == {"ab": 1, "ba": 1}
+    assert pairs(draw([["a z z b"]], "abz", [1, 1, 10**12], window=1, sample=1e-11)) == {"ab": 1, "ba": 1}
+
+
+def test_the_tail_of_a_long_line_is_trained():
+    triples = draw([["f " * 30_000 + "p q " * 200 + "f"]], "fpq")
+    assert collections.Counter(center for center, _, _ in triples) == {"f": 30_001, "p": 200, "q": 200}
+
+
+def test_half_widths_are_uniform():
+    found = pairs(draw([["a b c d e f"] * 8000], "abcdef", window=4))
+    assert [found["a" + word] / 8000 for word in "bcdef"] == pytest.approx([1, 0.75, 0.5, 0.25, 0], abs=0.02)
+
+
+def test_kept_tokens_and_negatives_follow_their_tables():
+    triples = draw([["a b c"] * 20_000], "abc", [81, 16, 1], sample=0.2)
+    ratio = 0.2 * 98 / 81
+    assert sum(center == "a" for center, _, _ in triples) / 20_000 == pytest.approx(ratio**0.5 + ratio, abs=0.01)
+    drawn = collections.Counter(word for _, _, negatives in triples for word in negatives)
+    assert [drawn[word] / drawn.total() for word in "abc"] == pytest.approx([27 / 36, 8 / 36, 1 / 36], abs=0.003)
+
+
+def test_identical_sentences_get_their_own_draws_and_places():
+    triples = draw([["a b"] * 500 + ["c d"] * 500], "abcdefghij", negatives=12)
+    assert len({tuple(negatives) for _, _, negatives in triples}) == 2000
+    assert 400 < sum(center in "ab" for center, _, _ in triples[:1000]) < 600
+
+
+def test_draws_are_fresh_for_each_epoch_and_seed():
+    runs = [draw([["a b c d"] * 5], "abcd", **options) for options in ({}, {}, {"epoch": 1}, {"seed": 2})]
+    assert runs[0] == runs[1] != runs[2] != runs[3] != runs[0]
+
+
+def test_batch_sizes_change_nothing(monkeypatch):
+    lines = ["a b c"] * 300 + ["c a"] * 7
+    expected = draw([lines], "abc")
+    monkeypatch.setattr(sentences, "BATCH_TOKENS", 50)
+    monkeypatch.setattr(drawing, "BATCH_IDS", 100)
+    assert draw([lines], "abc") == expected
+
+
+@given(st.lists(st.text("abx", max_size=6).map(" ".join), min_size=1), st.randoms(), st.integers(1, 4))
+def test_triples_owe_nothing_to_the_order_or_partitions_of_the_input(lines, random, parts):
+    triples = draw([lines], "ab")
+    known = [len(line.replace("x", "").split()) for line in lines]
+    assert len(triples) == sum(length for length in known if length > 1)
+    random.shuffle(lines)
+    assert draw([lines[i::parts] for i in range(parts)], "ab") == triples

@@ -1,0 +1,181 @@
+"""`sgspark.train` and `sgspark.prepare` inside a caller's own session."""
+
+import collections
+import os
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pyarrow.parquet as pq
+import pytest
+from pyspark.sql import SparkSession
+
+import sgspark
+from benchmarks import without_spark
+from sgspark.config import Config
+from sgspark.spark import pipeline, preparing
+from sgspark.storage import Location
+from tests.corpora import purity, read_pairs, read_shards, topic_lines
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*pandas:FutureWarning")
+EXACT = {"min_count": 1, "sample": 0, "epochs": 1}
+
+
+@pytest.fixture(scope="module", autouse=True)
+def spark():
+    settings = {
+        "spark.driver.host": "127.0.0.1",
+        "spark.ui.enabled": "false",
+        "spark.driver.maxResultSize": "1m",
+        "spark.sql.execution.arrow.maxRecordsPerBatch": "100",
+    }
+    session = SparkSession.builder.master("local[3,2]").config(map=settings).getOrCreate()
+    yield session
+    session.stop()
+
+
+def write(text, name="corpus.txt"):
+    Path(name).write_text(text)
+    return name
+
+
+def test_training_on_two_workers_leaves_a_model_and_nothing_else(spark, topics_file, capsys):
+    settings = spark.sparkContext.getConf().getAll()
+    model = sgspark.train(topics_file, "model", workers=2, device="cpu", dim=1000)  # the model exceeds maxResultSize
+    assert purity(model.words, model.vectors) > 0.98
+    assert dict(zip(model.words, model.counts, strict=True)) == collections.Counter(topics_file.read_text().split())
+    assert os.listdir() == ["model"]
+    assert sorted(os.listdir("model")) == ["model.json", "vocab.parquet", "weights.safetensors"]
+    assert "2 workers, device cpu, kernel numba" in capsys.readouterr().err
+    assert spark.sparkContext.getConf().getAll() == settings
+    assert spark.sparkContext.getLocalProperty("spark.jobGroup.id") is None
+    assert not spark.sparkContext._jsc.getPersistentRDDs()
+
+
+def test_triples_are_the_same_from_any_source_and_partitioning(spark, tmp_path, monkeypatch):
+    lines = topic_lines(lines=500) + ["t1w1 t1w2"] * 200
+    settings = {"epochs": 2, "max_vocab": 150}
+    without_spark.prepare([write("\n".join(lines))], Location.of("plain"), Config().updated(settings))
+    Path("parts").mkdir()
+    for i in range(3):
+        write("\ufeff" + "\r\n".join(lines[i::3]).upper(), f"parts/{i}.txt")
+    frame = spark.createDataFrame([(i, line) for i, line in enumerate([*lines, None])], "id int, `the.text` string")
+    monkeypatch.setattr(preparing, "shard_count", lambda tokens: 5)
+    monkeypatch.setattr(preparing, "TOKENS_PER_COUNTER", 1000)
+    for name, corpus in {"files": "parts/*.txt", "frame": frame.repartition(7)}.items():
+        sgspark.prepare(corpus, name, **settings)
+        assert read_shards(tmp_path / name).equals(read_shards(tmp_path / "plain"))
+        for table in ("vocab.parquet", "sampling.parquet"):
+            assert pq.read_table(f"{name}/{table}").equals(pq.read_table(f"plain/{table}"))
+
+
+@pytest.mark.parametrize("partitions", [1, 2, 7])
+def test_a_size_cap_breaks_ties_by_the_word(spark, partitions, monkeypatch):
+    monkeypatch.setattr(preparing, "TOKENS_PER_COUNTER", 15 // partitions + 1)
+    rows = [(line,) for line in ("e d a", "d c a", "d c b", "c b a", "b a a")]
+    sgspark.prepare(spark.createDataFrame(rows, "text string").repartition(partitions), "out", max_vocab=3, **EXACT)
+    assert pq.read_table("out/vocab.parquet").to_pydict() == {"word": ["a", "b", "c"], "count": [5, 3, 3]}
+
+
+def test_windows_do_not_cross_lines_and_spark_reads_the_shards(spark, tmp_path):
+    sgspark.prepare(write("a b\nc\u00a0d\n"), "out", **EXACT)
+    assert sorted(read_pairs(tmp_path / "out")) == [("a", "b"), ("b", "a"), ("c", "d"), ("d", "c")]
+    rows = spark.read.parquet(str(tmp_path / "out/triples")).collect()
+    assert sorted((row.center, *row.contexts, len(row.negatives)) for row in rows) == [
+        (0, 1, 5),
+        (1, 0, 5),
+        (2, 3, 5),
+        (3, 2, 5),
+    ]
+
+
+def test_array_columns_are_exact_tokens(spark):
+    rows = [([9007199254740992, None, 9007199254740993], ["New York", "new_york", "a\nb"])]
+    frame = spark.createDataFrame(rows, "Items array<long>, words array<string>")
+    assert sgspark.train(frame, "items", column="items", **EXACT).words == ["9007199254740992", "9007199254740993"]
+    assert sgspark.train(frame, "words", column="words", **EXACT).words == ["New York", "a\nb", "new_york"]
+    with pytest.raises(sgspark.InputError, match=r"Items \(array<bigint>\), words"):
+        sgspark.train(frame, "either")
+
+
+def test_a_prepared_folder_stays_and_its_settings_apply(topics_file):
+    sgspark.prepare(topics_file, "shards", window=3, epochs=3, dim=16)
+    before = sorted(Path("shards").rglob("*"))
+    model = sgspark.train("shards", "model", epochs=2, config={"averaging.rule": "mean"})
+    assert (model.dim, model.card.settings.sampling.window, len(model.card.training.epoch_loss)) == (16, 3, 2)
+    assert sorted(Path("shards").rglob("*")) == before
+    for settings in ({"window": 4}, {"epochs": 4}):
+        with pytest.raises(sgspark.InputError, match="is 3 in the prepared folder"):
+            sgspark.train("shards", "other", **settings)
+
+
+def test_a_prepared_folder_of_format_1_trains():
+    shutil.copytree(Path(__file__).parents[1] / "formats/1/prepared", "shards")
+    assert sgspark.train("shards", "model").words == ["the", "café", "cat", "sat"]
+
+
+def test_the_same_command_again_changes_nothing_and_another_is_refused():
+    corpus = write("a b c\n")
+    first = np.array(sgspark.train(corpus, "model", **EXACT).vectors)
+    written = Path("model/model.json").stat().st_mtime_ns
+    sgspark.train(corpus, "model", **EXACT)
+    with pytest.raises(sgspark.InputError, match="--overwrite"):
+        sgspark.train(corpus, "model", dim=8, **EXACT)
+    with pytest.raises(sgspark.InputError, match="--overwrite"):
+        sgspark.train(write("d e f g\n"), "model", **EXACT)
+    with pytest.raises(sgspark.InputError, match="vocabulary is empty"):
+        sgspark.train(corpus, "model", overwrite=True)
+    assert Path("model/model.json").stat().st_mtime_ns == written
+    assert np.array_equal(sgspark.load("model").vectors, first)
+    assert sgspark.train(corpus, "model", overwrite=True, **EXACT).words == list("defg")
+
+
+@pytest.mark.parametrize(
+    ("text", "settings", "message"),
+    [
+        ("\n \n\n", {}, "no words"),
+        ("a b c\n", {}, "vocabulary is empty"),
+        ("a a a a a a\n", {}, "one distinct word"),
+        ("a\nb\n" * 9, {}, "no line has two words"),
+        ("a b\n" * 9, {"sample": 1e-12}, "subsampling left no two words"),
+        ("我喜欢吃苹果。他喜欢喝咖啡\n" * 9, {}, "no spaces between its words"),
+        ("a b\n" * 9, {"workers": 4}, r"4 workers need 4 cores.*local\[4\]"),
+        ("a b c d\n" * 999, {"workers": 2, "learning_rate": 50, "sample": 0}, r"diverged in round \d"),
+    ],
+    ids=lambda value: value[:20] if isinstance(value, str) else "",
+)
+def test_each_cause_has_its_own_error_and_nothing_is_left(text, settings, message):
+    with pytest.raises(sgspark.InputError, match=message):
+        sgspark.train(write(text), "new/model", **settings)
+    assert os.listdir() == ["corpus.txt"]
+
+
+def test_too_little_disk_or_memory_stops_the_run_before_any_shard(topics_file, monkeypatch):
+    monkeypatch.setattr(preparing, "write_tables", None)
+    monkeypatch.setattr(shutil, "disk_usage", lambda path, real=shutil.disk_usage: real(path)._replace(free=500_000))
+    with pytest.raises(sgspark.InputError, match=r"needs about [\d.]+ MB, but its disk has 500\.0 kB"):
+        sgspark.train(topics_file, "model")
+    monkeypatch.setattr(pipeline, "check_executors", lambda *_: 10**6)
+    with pytest.raises(sgspark.InputError, match=r"need [\d,]+ bytes"):
+        sgspark.train(topics_file, "model")
+
+
+def test_invalid_bytes_in_a_frame_are_refused(spark):
+    with pytest.raises(sgspark.InputError, match="not UTF-8"):
+        sgspark.train(spark.sql("select cast(X'6120FF' as string) as text"), "model")
+
+
+def test_a_retried_task_writes_the_same_shards(topics_file, tmp_path, monkeypatch):
+    sgspark.prepare(topics_file, "calm", epochs=2)
+    real, marker = preparing.write_shards, tmp_path / "failed"
+
+    def fail_once(*arguments):
+        yield from real(*arguments)
+        if not marker.exists():
+            marker.touch()
+            raise RuntimeError("a passing fault")
+
+    monkeypatch.setattr(preparing, "write_shards", fail_once)
+    sgspark.prepare(topics_file, "retried", epochs=2)
+    assert marker.exists()
+    assert read_shards(tmp_path / "retried").equals(read_shards(tmp_path / "calm"))

@@ -1,0 +1,65 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from sgspark.config import SETTINGS, Config, gather_settings
+from sgspark.errors import InputError
+
+
+def test_text_and_typed_values_give_the_same_config():
+    typed = Config().updated({"dim": np.int64(32), "sample": 0, "device": "cpu", "tokenizer.lowercase": False})
+    text = Config().updated({"training.dim": "32", "sample": "0", "device": "CPU", "tokenizer.lowercase": "False"})
+    assert typed == text
+    assert (text.training.dim, text.sampling.sample, text.tokenizer.lowercase) == (32, 0.0, False)
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "message"),
+    [
+        ("dim", 0, "--dim .* from 1 to 4096"),
+        ("dim", 1.5, "whole number"),
+        ("dim", True, "whole number"),
+        ("dim", None, "whole number"),
+        ("learning_rate", "nan", "--learning-rate"),
+        ("sample", -1, "--sample"),
+        ("device", "tpu", "auto or cpu or cuda"),
+        ("encoding", "klingon", "name of an encoding"),
+        ("encoding", "base64", "name of an encoding"),
+        ("tokenizer.lowercase", "maybe", "true or false"),
+        ("averaging.rulle", "mean", "unknown setting .*did you mean averaging.rule"),
+    ],
+)
+def test_bad_settings_are_named(name, value, message):
+    with pytest.raises(InputError, match=message):
+        Config().updated({name: value})
+
+
+def test_later_layers_win_whichever_name_they_use(tmp_path):
+    file = tmp_path / "run.toml"
+    file.write_bytes(b"\xef\xbb\xbfwindow = 3\r\n[training]\r\ndim = 8\r\n[vocabulary]\r\nmin-count = 2\r\n")
+    assert gather_settings(file, {"dim": 16}) == {"sampling.window": 3, "training.dim": 16, "vocabulary.min_count": 2}
+
+
+@pytest.mark.parametrize("content", [None, "dim = ", "[training]\ndimension = 3"])
+def test_a_bad_settings_file_is_an_input_error(tmp_path, content):
+    if content:
+        (tmp_path / "run.toml").write_text(content)
+    with pytest.raises(InputError, match=r"run\.toml|training\.dimension"):
+        gather_settings(tmp_path / "run.toml")
+
+
+def test_addresses_are_not_stored():
+    config = Config().updated({"work_dir": "s3://key:secret@bucket/work", "dim": 7})
+    assert config.portable() == Config().updated({"dim": 7})
+
+
+def test_the_settings_page_lists_every_setting_as_it_is():
+    page = (Path(__file__).parents[1] / "docs/settings.md").read_text()
+    for s in SETTINGS:
+        flag, default = f"`--{s.flag}`" if s.flag else "", "" if s.default is None else str(s.default).lower()
+        assert f"| `{s.name}` | {flag} | {default} | {s.allowed} | {s.help} |" in page
+
+
+def test_the_example_settings_file_is_valid():
+    assert gather_settings(Path(__file__).parents[1] / "conf/small-corpus.toml")["sampling.negatives"] == 10

@@ -1,0 +1,114 @@
+import os
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from sgspark.errors import InputError, SgsparkError
+from sgspark.folders import UNFINISHED, Output, check_room, work_folder, working_in
+from sgspark.storage import Location
+
+MANIFEST = '{"sgspark_version": "0"}'
+
+
+def fill(folder, **files):
+    folder.mkdir(exist_ok=True)
+    for name, text in files.items():
+        (folder / name).write_text(text)
+    return Location.of(folder)
+
+
+def content(folder):
+    return {file.name: file.read_text() for file in folder.iterdir()}
+
+
+def output(folder, overwrite=False):
+    return Output(Location.of(folder), ("card", "weights"), overwrite)
+
+
+def test_an_earlier_result_is_replaced_only_on_request_and_other_files_stay(tmp_path):
+    fill(tmp_path / "model", card=MANIFEST, weights="old", notes="mine")
+    staged = fill(tmp_path / "staged", card=MANIFEST, weights="new")
+    with pytest.raises(InputError, match="--overwrite"):
+        output(tmp_path / "model").publish(staged)
+    assert content(tmp_path / "model")["weights"] == "old"
+    output(tmp_path / "model", overwrite=True).publish(staged)
+    assert content(tmp_path / "model") == {"card": MANIFEST, "weights": "new", "notes": "mine"}
+
+
+@pytest.mark.parametrize("files", [{"notes": "mine"}, {"card": "another tool's"}, {"weights": "mine"}])
+def test_a_folder_of_other_files_is_never_taken(tmp_path, files):
+    fill(tmp_path / "model", **files)
+    with pytest.raises(InputError, match="not sgspark's"):
+        output(tmp_path / "model", overwrite=True).check_free()
+
+
+def test_a_folder_left_by_a_killed_run_is_taken(tmp_path):
+    fill(tmp_path / "model", weights="half", **{UNFINISHED: ""})
+    output(tmp_path / "model").publish(fill(tmp_path / "staged", card=MANIFEST, weights="new"))
+    assert content(tmp_path / "model") == {"card": MANIFEST, "weights": "new"}
+
+
+def test_a_failed_publish_leaves_no_half_result(tmp_path):
+    with pytest.raises(FileNotFoundError):
+        output(tmp_path / "model").publish(fill(tmp_path / "staged", weights="new"))
+    assert not (tmp_path / "model").exists()
+
+
+@pytest.mark.skipif(not Path("/dev/shm").is_dir(), reason="needs a second disk")
+def test_publishing_across_disks(tmp_path):
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as other:
+        output(tmp_path / "model").publish(fill(Path(other), card=MANIFEST, weights="new"))
+    assert content(tmp_path / "model") == {"card": MANIFEST, "weights": "new"}
+    assert os.listdir(tmp_path) == ["model"]
+
+
+@pytest.mark.parametrize(("error", "kept"), [(InputError, False), (SgsparkError, True), (KeyboardInterrupt, True)])
+def test_work_is_kept_only_if_running_again_could_use_it(tmp_path, error, kept):
+    model = Location.of(tmp_path / "new" / "parents" / "model")
+    work = work_folder(model, None)
+
+    def run():
+        with working_in(work, model):
+            (work / "shard").write(b"")
+            raise error
+
+    with pytest.raises(error):
+        run()
+    assert (work / "shard").exists() == kept
+    assert any(tmp_path.iterdir()) == kept
+
+
+def test_a_work_dir_keeps_the_users_files(tmp_path):
+    model = Location.of(tmp_path / "model")
+    fill(tmp_path / "scratch", notes="mine")
+    with working_in(work := work_folder(model, str(tmp_path / "scratch")), model):
+        (work / "shard").write(b"")
+    assert content(tmp_path / "scratch") == {"notes": "mine"}
+
+
+def test_a_second_run_on_one_output_is_refused(tmp_path):
+    model = Location.of(tmp_path / "model")
+    with working_in(work := work_folder(model, None), model):
+        with pytest.raises(InputError, match="another run"), working_in(work, model):
+            pass
+        assert work.exists()
+
+
+def test_a_disk_too_small_is_refused(tmp_path):
+    with pytest.raises(InputError, match=r"needs about 5000\.0 TB"):
+        check_room(Location.of(tmp_path / "shards"), 5 * 10**15, "")
+
+
+def test_a_file_appears_whole_or_not_at_all(tmp_path):
+    file = Location.of(tmp_path / "a #1 [é].gz")
+    file.write(b"old")
+
+    def fail():
+        with file.writing() as stream:
+            stream.write(b"half")
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        fail()
+    assert content(tmp_path) == {"a #1 [é].gz": "old"}

@@ -1,0 +1,31 @@
+import io
+
+from sgspark import progress
+from sgspark.progress import Progress, status_text
+from sgspark.records import Status
+
+
+class Terminal(io.StringIO):
+    def isatty(self):
+        return True
+
+
+def test_status_gives_speed_time_left_and_loss():
+    status = Status("cpu", "numba", 1, 2, done=0.25, seconds=30, loss=2.3456)
+    assert status_text(status, 600_000_000) == "5.0M tokens/s, 0:01:30 left, loss 2.346"
+
+
+def test_a_log_gets_plain_lines_without_repeats(capsys, monkeypatch):
+    monkeypatch.setattr(progress, "LINE_SECONDS", 0)
+    with Progress().stage("Training") as update:
+        for done in (0.25, 0.25, 0.5):
+            update(done, "loss 2")
+    assert capsys.readouterr() == ("", "Training: 25%  loss 2\nTraining: 50%  loss 2\n")
+
+
+def test_a_terminal_gets_a_bar(monkeypatch):
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setattr("sys.stderr", terminal := Terminal())
+    with Progress().stage("Training") as update:
+        update(0.5, "loss 2")
+    assert all(part in terminal.getvalue() for part in ("\x1b[", "50%", "loss 2"))

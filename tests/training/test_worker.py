@@ -1,0 +1,123 @@
+"""Real worker processes on real shards, with no Spark."""
+
+import math
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+from benchmarks.without_spark import prepare, train
+from sgspark.config import Config
+from sgspark.errors import DivergenceError, InputError
+from sgspark.storage import Location
+from sgspark.training.device import choose_device
+from sgspark.training.history import History
+from sgspark.training.job import Job
+from sgspark.training.memory import check_fits
+from tests.corpora import purity, write_topics
+
+GPUS = torch.cuda.device_count()
+
+
+@pytest.fixture
+def run(topics_file, tmp_path):
+    def run(workers=1, threads=1, corpus=topics_file, **settings):
+        config, folder = Config().updated({"device": "cpu", **settings}), Location.of(tmp_path / "prepared")
+        prepared, words = prepare([corpus], folder, config)
+        vectors, training = train(Job(config, folder, prepared, threads), workers)
+        shards = prepared.shards
+        assert (training.triples, training.pairs) == (sum(s.triples for s in shards), sum(s.pairs for s in shards))
+        return words, vectors, training
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("workers", "threads", "settings", "kernel"),
+    [
+        (1, 1, {}, "numba"),
+        (1, 4, {}, "numba"),
+        (2, 2, {}, "numba"),
+        (2, 1, {"training.kernel": "reference"}, "reference"),
+        pytest.param(1, 1, {"device": "cuda"}, "triton", marks=pytest.mark.skipif(GPUS < 1, reason="needs a GPU")),
+        pytest.param(2, 1, {"device": "cuda"}, "triton", marks=pytest.mark.skipif(GPUS < 2, reason="needs two GPUs")),
+    ],
+)
+def test_planted_topics_are_learnt(run, workers, threads, settings, kernel):
+    words, vectors, training = run(workers, threads, **settings)
+    assert purity(words, vectors) > 0.98
+    assert (training.workers, training.threads, training.kernel) == (workers, threads, kernel)
+    assert training.epoch_loss[-1] < training.epoch_loss[0] < 6 * math.log(2)
+    assert training.loss_curve[-1][0] == 5
+
+
+def test_threads_that_share_the_rare_rows(run, monkeypatch):
+    monkeypatch.setattr("sgspark.training.memory.PRIVATE_ROWS", 30)
+    words, vectors, _ = run(1, 2)
+    assert purity(words, vectors) > 0.98
+
+
+def test_the_curvature_rule_beats_plain_averaging(run):
+    losses = [run(1, 16, epochs=2, **{"averaging.rule": rule})[2].epoch_loss[-1] for rule in ("curvature", "mean")]
+    alone = run(epochs=2)[2].epoch_loss[-1]
+    assert losses[0] - alone < (losses[1] - alone) / 5
+
+
+def test_the_same_seed_gives_the_same_bits(run):
+    first, again, other = (run(epochs=1, seed=seed)[1] for seed in (1, 1, 2))
+    assert np.array_equal(first, again)
+    assert not np.array_equal(first, other)
+
+
+def test_more_workers_than_triples(run, tmp_path):
+    (tmp_path / "tiny.txt").write_text("a b\n")
+    settings = {"corpus": tmp_path / "tiny.txt", "min_count": 1, "sample": 0}
+    (_, alone, _), (_, together, _) = run(**settings), run(3, **settings)
+    np.testing.assert_allclose(together, alone, rtol=0.05, atol=1e-3)
+
+
+@pytest.mark.parametrize("settings", [{}, {"window": 15, "negatives": 20}, {"window": 100}])
+def test_a_tiny_vocabulary_does_not_blow_up(run, tmp_path, settings):
+    corpus = write_topics(tmp_path / "few.txt", topics=2, size=2, lines=200, length=200)
+    words, vectors, _ = run(corpus=corpus, sample=0, **settings)
+    assert purity(words, vectors, k=1) == 1
+
+
+@pytest.mark.parametrize(("workers", "threads", "rate"), [(1, 1, 50), (2, 2, 50), (1, 1, 1)])
+def test_divergence_stops_the_run(run, workers, threads, rate):
+    with pytest.raises(DivergenceError, match=r"in round \d+.*lower --learning-rate"):
+        run(workers, threads, learning_rate=rate)
+
+
+@pytest.mark.parametrize("value", [math.nan, math.inf, -1e6])
+def test_one_bad_weight_is_divergence(value):
+    from sgspark.kernels.weights import Weights
+
+    weights = Weights.initial(1000, 8, 0, torch.device("cpu"))
+    weights.matrices[1, 777, 3] = value
+    with pytest.raises(DivergenceError):
+        History(Config(), 1).check_weights(weights)
+
+
+def test_cuda_without_a_gpu_is_an_error():
+    assert choose_device("auto", []).type == "cpu"
+    with pytest.raises(InputError, match="needs a GPU"):
+        choose_device("cuda", [])
+
+
+def test_a_model_too_large_is_refused_with_the_bytes_needed():
+    with pytest.raises(InputError, match=r"need 25,029,145,600 bytes .* has 16\.0 GB"):
+        check_fits(10**7, 300, 1, 1, 16 * 10**9, "a node")
+
+
+def test_the_trainer_runs_without_spark_or_the_drivers_packages(topics_file):
+    script = (
+        "import runpy, sys; sys.modules.update(dict.fromkeys(['pyspark', 'py4j', 'msgspec', 'rich']));"
+        "runpy.run_module('benchmarks.without_spark', run_name='__main__')"
+    )
+    root = Path(__file__).parents[2]
+    output = subprocess.check_output([sys.executable, "-c", script, topics_file], cwd=root, text=True)
+    assert "tokens/s" in output
