@@ -32,10 +32,25 @@ def noise_shares(counts: np.ndarray, exponent: float) -> np.ndarray:
 
 def row_shares(counts: np.ndarray, config: SamplingConfig) -> np.ndarray:
     """float32 [2, words]: the share of all updates that each input row, and each output row, receives."""
+    positives, negatives = _per_pair(counts, config)
+    return np.stack([positives, (positives + negatives) / (1 + config.negatives)], dtype=np.float32)
+
+
+def settling_shares(counts: np.ndarray, config: SamplingConfig) -> np.ndarray:
+    """float32 [2, words]: how fast each row settles, for each pair trained. The merge weighs rows by it.
+
+    An output row with p positive and n negative updates settles where its sigmoid is p / (p + n), so their slopes add
+    up to p n / (p + n). A rare word is drawn mostly as a negative, and those updates hardly count.
+    The two factors were measured: docs/averaging.md has the figures.
+    """
+    positives, negatives = _per_pair(counts, config)
+    return np.stack([1.5 * positives, 0.7 * positives * negatives / (positives + negatives)], dtype=np.float32)
+
+
+def _per_pair(counts: np.ndarray, config: SamplingConfig) -> tuple[np.ndarray, np.ndarray]:
+    """How often each word is a pair's center (or its context), and how often one of its negatives."""
     kept = counts * keep_chances(counts, config.sample)
-    kept /= kept.sum()
-    as_output = (kept + config.negatives * noise_shares(counts, config.exponent)) / (1 + config.negatives)
-    return np.stack([kept, as_output], dtype=np.float32)
+    return kept / kept.sum(), config.negatives * noise_shares(counts, config.exponent)
 
 
 @jit

@@ -16,7 +16,7 @@ PRIVATE_BYTES = 128 << 20  # the cap on all threads' private rows together
 
 def worker_bytes(words: int, dim: int, workers: int) -> int:
     """The padded matrices, the rows' shares and, with peers, each row as it was at its last merge."""
-    return 8 * words * (row_stride(dim) + 1 + (dim if workers > 1 else 0)) + OVERHEAD
+    return 8 * words * (row_stride(dim) + 2 + (dim if workers > 1 else 0)) + OVERHEAD
 
 
 def private_rows(words: int, dim: int, threads: int) -> int:

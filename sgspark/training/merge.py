@@ -28,12 +28,16 @@ class Merger:
         self,
         replicas: Sequence[Weights],
         shares: torch.Tensor,
+        curvature: Curvature,
         tier_ends: Sequence[int],
         group: Group,
         rule: str,
         guard: Guard | None = None,
     ) -> None:
-        """`replicas` are this worker's threads: the first has the shared matrices, and the rest have private rows."""
+        """`replicas` are this worker's threads: the first has the shared matrices, and the rest have private rows.
+
+        `shares` are the rows' settling shares, [2, words].
+        """
         self._weights, self._shares, self._group, self._rule, self._guard = replicas[0], shares, group, rule, guard
         self._copies = [r.private[:, :, : r.dim] for r in replicas if r.private is not None]
         self._private_rows = self._copies[0].shape[1] if self._copies else 0
@@ -42,7 +46,7 @@ class Merger:
         edges = sorted({0, self._private_rows, *(min(end, replicated) for end in tier_ends)})
         self._bands = list(itertools.pairwise(edges))  # the rows of a band always merge together
         self._exposure = np.zeros((len(self._bands), len(replicas)))  # rate * pairs since the band's last merge
-        self._curvature = Curvature(shares)
+        self._curvature = curvature
 
     def merge(self, rows: int, rate_pairs: Sequence[float]) -> None:
         """End a round in which each replica trained its `rate_pairs`, by merging the first `rows` rows."""

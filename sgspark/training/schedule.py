@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from sgspark.config import AveragingConfig
 
 HOT_ROWS = 4096  # every round merges at least these: a smaller slice would save no time
+FULL_MERGES = 5, 10  # the fewest in a run: with one or two replicas, and with more
 ROUND_TRIPLES = 1 << 22  # the most that one replica trains in a round
 
 
@@ -21,12 +22,13 @@ class Schedule:
     tiers: int
 
     @classmethod
-    def plan(cls, words: int, triples: int, replicas: int, config: AveragingConfig) -> "Schedule":
+    def plan(cls, words: int, triples: int, epochs: int, replicas: int, config: AveragingConfig) -> "Schedule":
         """For `replicas` threads or GPUs in all, which share `triples` triples an epoch."""
         tiers = config.tiers
         if tiers is None:
             tiers = min(max(4, int(math.log2(words / HOT_ROWS))), 12)
-        periods = max(1 if replicas <= 2 else 2, math.ceil(triples / (replicas * ROUND_TRIPLES << tiers)))
+        fewest = math.ceil(FULL_MERGES[replicas > 2] / epochs)
+        periods = max(fewest, 1 + (replicas > 2), math.ceil(triples / (replicas * ROUND_TRIPLES << tiers)))
         return cls(words, config.full_merges or periods, tiers)
 
     @property

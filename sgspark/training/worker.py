@@ -10,9 +10,10 @@ from typing import NamedTuple
 
 import torch
 
-from sgspark.data.sampling import row_shares
+from sgspark.data.sampling import row_shares, settling_shares
 from sgspark.data.shards import read_triples
 from sgspark.kernels import kernel_name, load_kernel
+from sgspark.kernels.curvature import Curvature
 from sgspark.kernels.guard import contexts_per_step, triples_in_flight
 from sgspark.kernels.weights import Weights
 from sgspark.records import Status, Training
@@ -55,7 +56,10 @@ class Worker:
         self.sizes = [sum(shard.triples for shard in shards) for shards in self.epochs]
         self.history = History(config, sum(self.sizes))
 
-        shares = torch.from_numpy(row_shares(job.prepared.read_counts(job.folder), config.sampling)).to(device)
+        counts = job.prepared.read_counts(job.folder)
+        shares, settling = (
+            torch.from_numpy(f(counts, config.sampling)).to(device) for f in (row_shares, settling_shares)
+        )
         self.widest = contexts_per_step(shares, config.sampling.negatives)
         in_flight = triples_in_flight(self.history.total // group.size)
         self.kernel = load_kernel(kernel_name(config.training.kernel, device), shares, in_flight)
@@ -63,9 +67,11 @@ class Worker:
         weights = Weights.initial(words, config.training.dim, config.sampling.seed, device)
         private = words if simulate else private_rows(words, weights.dim, threads)
         self.replicas = [weights, *(weights.with_private(private) for _ in range(1, threads))]
-        self.schedule = Schedule.plan(words, max(self.sizes), group.size * threads, config.averaging)
+        self.schedule = Schedule.plan(words, max(self.sizes), len(self.epochs), group.size * threads, config.averaging)
         rule = config.averaging.rule
-        self.merger = Merger(self.replicas, shares, self.schedule.tier_ends, group, rule, self.kernel.guard)
+        self.merger = Merger(
+            self.replicas, settling, Curvature(shares), self.schedule.tier_ends, group, rule, self.kernel.guard
+        )
 
     def run(self, report: Callable[[Status], None]) -> Training:
         history, started = self.history, time.perf_counter()

@@ -1,6 +1,7 @@
 import pytest
 import torch
 
+from sgspark.kernels.curvature import Curvature
 from sgspark.kernels.guard import Guard
 from sgspark.kernels.weights import INPUT, OUTPUT, Weights
 from sgspark.training import merge
@@ -17,7 +18,7 @@ def setup(count, rule="curvature", tier_ends=(4,), guard=None):
     weights.vectors[INPUT], weights.vectors[OUTPUT] = 0, CURVATURE.sqrt()
     replicas = [weights, *(weights.with_private(4) for _ in range(1, count))]
     inputs = [weights.vectors[INPUT], *(replica.private[INPUT, :, :2] for replica in replicas[1:])]
-    return Merger(replicas, SHARES, tier_ends, Group(), rule, guard), inputs
+    return Merger(replicas, SHARES, Curvature(SHARES), tier_ends, Group(), rule, guard), inputs
 
 
 def descent(rate_pairs, shares=SHARES):

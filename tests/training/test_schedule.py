@@ -14,9 +14,9 @@ def test_hot_rows_merge_in_every_round():
 
 
 def test_a_large_corpus_merges_more_often():
-    schedule = Schedule.plan(100_000, 10**11, 16, AveragingConfig())
+    schedule = Schedule.plan(100_000, 10**11, 5, 16, AveragingConfig())
     assert ROUND_TRIPLES / 2 < 10**11 / 16 / schedule.periods / schedule.rounds <= ROUND_TRIPLES
 
 
 def test_the_user_can_fix_the_schedule():
-    assert Schedule.plan(100_000, 10**11, 16, AveragingConfig(full_merges=3, tiers=0)) == Schedule(100_000, 3, 0)
+    assert Schedule.plan(100_000, 10**11, 5, 16, AveragingConfig(full_merges=3, tiers=0)) == Schedule(100_000, 3, 0)

@@ -109,7 +109,7 @@ def test_cuda_without_a_gpu_is_an_error():
 
 
 def test_a_model_too_large_is_refused_with_the_bytes_needed():
-    with pytest.raises(InputError, match=r"need 25,029,145,600 bytes .* has 16\.0 GB"):
+    with pytest.raises(InputError, match=r"need 25,214,003,200 bytes .* has 16\.0 GB"):
         check_fits(10**7, 300, 1, 1, 16 * 10**9, "a node")
 
 
