@@ -30,7 +30,7 @@ from sgspark.storage import Location, PathLike
 from sgspark.training.device import choose_device, local_gpus
 from sgspark.training.group import LOOPBACK, join
 from sgspark.training.job import Job
-from sgspark.training.worker import train_worker
+from sgspark.training.worker import Worker
 
 
 def prepare(inputs: Sequence[PathLike], folder: Location, config: Config) -> tuple[Prepared, list[str]]:
@@ -78,8 +78,9 @@ def _work(job: Job, rank: int, workers: int, meeting: Any) -> tuple[np.ndarray, 
 
     device = choose_device(job.config.run.device, local_gpus(), rank, workers)
     with join(rank, workers, LOOPBACK, gather, device, job.config.run.timeout) as group:
-        weights, training = train_worker(job, device, group)
-    return weights.vectors[0, : None if rank == 0 else 0].cpu().numpy(), training
+        worker = Worker(job, device, group)
+        training = worker.run()
+    return worker.weights.vectors[0, : None if rank == 0 else 0].cpu().numpy(), training
 
 
 def main() -> None:
@@ -94,10 +95,10 @@ def main() -> None:
     threads = config.run.threads or max(1, (os.cpu_count() or 1) // options.workers)
     with tempfile.TemporaryDirectory() as scratch:
         prepared, words = prepare(options.inputs, Location.of(scratch), config)
-        vectors, training = train(Job(config, Location.of(scratch), prepared, threads), options.workers)
-    tokens = prepared.corpus.tokens * config.sampling.epochs
+        job = Job(config, Location.of(scratch), prepared, threads)
+        vectors, training = train(job, options.workers)
     print(training.describe())
-    print(f"{training.seconds:.1f} s, {tokens / training.seconds / 1e6:.1f}M tokens/s, fed from Parquet")
+    print(f"{training.seconds:.1f} s, {job.tokens / training.seconds / 1e6:.1f}M tokens/s, fed from Parquet")
     print(f"{training.kernel_seconds:.1f} s in or waiting for the kernel, {training.merge_seconds:.1f} s merging")
     print(f"loss {training.epoch_loss[-1]:.4f}", *(f"{k} {v:.3f}" for k, v in score(words, vectors, options).items()))
 

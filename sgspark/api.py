@@ -10,6 +10,7 @@ from sgspark.model.embeddings import Embeddings
 from sgspark.model.files import load
 from sgspark.progress import Progress
 from sgspark.spark import pipeline
+from sgspark.spark.sources import Inputs
 from sgspark.storage import Location, PathLike
 
 if TYPE_CHECKING:
@@ -35,7 +36,10 @@ def train(
     such as `{"averaging.rule": "mean"}`. A running Spark session is used as it is; if there is none, one is started
     and stopped.
     """
-    pipeline.train(_inputs(corpus), Location.of(output), gather_settings(config, settings), overwrite, Progress(quiet))
+    request = pipeline.Request(
+        _inputs(corpus), Location.of(output), gather_settings(config, settings), overwrite, Progress(quiet)
+    )
+    pipeline.TrainRun(request).train()
     return load(output)
 
 
@@ -49,14 +53,15 @@ def prepare(
     **settings: Any,
 ) -> None:
     """Run only the Spark jobs, into a folder that `train` takes as its corpus. The arguments are those of `train`."""
-    pipeline.prepare(
+    request = pipeline.Request(
         _inputs(corpus), Location.of(output), gather_settings(config, settings), overwrite, Progress(quiet)
     )
+    pipeline.prepare(request)
 
 
-def _inputs(corpus: Any) -> pipeline.Inputs:
+def _inputs(corpus: Any) -> Inputs:
     if hasattr(corpus, "mapInArrow"):
-        if not hasattr(type(corpus), "rdd") or ".connect." in type(corpus).__module__:
+        if ".connect." in type(corpus).__module__:
             raise InputError("Spark Connect cannot start the workers: use a classic session, or spark-submit")
         return corpus
     is_collection = isinstance(corpus, Iterable) and not isinstance(corpus, str) and not hasattr(corpus, "dtypes")

@@ -76,6 +76,8 @@ class RunConfig:
     master: str | None = setting(None, "The Spark master; unset: Spark embedded on this machine", flag="master")
     work_dir: str | None = setting(None, "Where scratch shards go; unset: beside the output", flag="work-dir")
     timeout: float = setting(600, "Seconds to wait for workers to start, and for one another", 1, 10**6)
+    retries: int = setting(3, "How often training is launched again after a worker dies", 0, 1000)
+    plaintext: bool = setting(False, "Let workers send weights unencrypted, though Spark's own traffic is encrypted")
 
 
 @dataclass(frozen=True)

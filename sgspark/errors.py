@@ -8,6 +8,15 @@ class SgsparkError(Exception):
     """A failure that running again might cure."""
 
     exit_code = 1
+    passing = True  # whether a retry at once, within the run, is worth its time
+
+
+class DamagedShardError(SgsparkError):
+    """A shard could not be read."""
+
+
+class DiskFullError(SgsparkError):
+    passing = False
 
 
 class PeerLostError(SgsparkError):
@@ -18,6 +27,7 @@ class InputError(SgsparkError, ValueError):
     """Bad usage, settings or input: running again cannot help."""
 
     exit_code = 2
+    passing = False
 
 
 class DivergenceError(InputError):

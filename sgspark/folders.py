@@ -1,7 +1,6 @@
 """The folders that a run writes: it takes nothing that the user owns, and shows no half-made result."""
 
 import contextlib
-import fcntl
 import itertools
 import os
 import shutil
@@ -12,6 +11,7 @@ from dataclasses import dataclass
 import xxhash
 
 from sgspark.errors import InputError
+from sgspark.locks import locked
 from sgspark.storage import Location, size_text
 
 UNFINISHED = "_sgspark-unfinished"  # marks a folder that sgspark has begun to fill, and may fill again
@@ -88,49 +88,38 @@ def work_folder(output: Location, work_dir: str | None) -> Location:
 
 
 @contextlib.contextmanager
-def working_in(work: Location, output: Location) -> Iterator[None]:
-    """Hold the work folder for a run. It is removed unless the run fails in a way that running again might cure."""
+def working_in(work: Location, output: Location, finishes: bool = True) -> Iterator[None]:
+    """Hold the work folder for a run. It stays while it holds anything that running again might use."""
     _check_writable(output, "the output", "choose another with -o")
     _check_writable(work, "the work folder", "choose another with --work-dir")
     new_parents = list(itertools.takewhile(lambda folder: not folder.exists(), work.parents if work.is_local else ()))
+    is_new, spent = not work.exists(), False
     work.make_folder()
-    with _locked(work, output):
-        keep = True
-        try:
-            yield
-            keep = False
-        except InputError:
-            keep = False
-            raise
-        finally:
-            if not keep or not work.entries():
-                work.remove()
-                for folder in itertools.takewhile(lambda folder: not folder.entries(), new_parents):
-                    folder.remove()
+    try:
+        with locked(work, output):
+            try:
+                yield
+                spent = finishes or is_new
+            except InputError:
+                spent = is_new  # a mistyped flag must not cost an earlier run's checkpoints
+                raise
+            finally:
+                spent = spent or not work.entries()
+    finally:
+        if spent:
+            work.remove()
+            for folder in itertools.takewhile(lambda folder: not folder.entries(), new_parents):
+                folder.remove()
 
 
 def _check_writable(folder: Location, what: str, remedy: str) -> None:
     try:
-        probe = (folder.nearest_existing() if folder.is_local else folder) / f".{uuid.uuid4().hex}.probe"
+        probe = (folder.nearest_existing() if folder.is_local else folder.parent) / f".{uuid.uuid4().hex}.probe"
         probe.write(b"")
         probe.remove()
     except OSError as error:
         reason = os.strerror(error.errno) if error.errno else error
         raise InputError(f"cannot write {what} {folder} ({reason}): {remedy}") from None
-
-
-@contextlib.contextmanager
-def _locked(work: Location, output: Location) -> Iterator[None]:
-    """The system frees the lock when its holder dies. An object store has no locks."""
-    with contextlib.ExitStack() as stack:
-        if work.is_local:
-            descriptor = os.open(work.path, os.O_RDONLY)
-            stack.callback(os.close, descriptor)
-            try:
-                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                raise InputError(f"another run is writing {output}: wait for it, or choose another output") from None
-        yield
 
 
 def check_room(folder: Location, size: int, remedy: str) -> None:

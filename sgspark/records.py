@@ -54,6 +54,7 @@ class Training(Setup):
     seconds: float
     kernel_seconds: float  # the first worker's, in its busiest thread of each round
     merge_seconds: float  # the first worker's, waiting included
+    checkpoint_seconds: float
     peak_memory: int  # the first worker's resident bytes
     epoch_loss: list[float | None]  # mean loss per pair, if the epoch had any
     loss_curve: list[tuple[float, float]]  # (epochs done, mean loss per pair since the last point)

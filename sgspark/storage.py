@@ -1,8 +1,10 @@
 """Paths on local disk or any other file system that pyarrow reaches."""
 
 import contextlib
+import functools
 import os
 import posixpath
+import re
 import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -35,13 +37,14 @@ class Location:
             if not text:
                 raise InputError("a path is empty: name a file or folder")
             return cls(arrow_fs.LocalFileSystem(), str(Path(text).expanduser().resolve()))
+        if re.match(r"[^/:]*:(?!\d+/)[^@]*@", rest):
+            raise InputError(f"a password in a {scheme}:// path would reach the logs: give it through the environment")
         authority, _, path = rest.partition("/")
         try:
-            fs, root = arrow_fs.FileSystem.from_uri(f"{'s3' if scheme == 's3a' else scheme}://{authority}/")
+            fs, root = _file_system("s3" if scheme == "s3a" else scheme, authority)
         except (OSError, pa.ArrowException) as error:
-            raise InputError(f"cannot open {scheme}:// paths: {str(error).replace(authority, '…')}") from None
-        # A bucket is part of pyarrow's path. A host is not, and may come with credentials.
-        host = "" if root.strip("/") else authority.rpartition("@")[2]
+            raise InputError(f"cannot open {scheme}://{authority} ({error}): check the path and credentials") from None
+        host = "" if root.strip("/") else authority  # a bucket is part of pyarrow's path, and a host is not
         return cls(fs, posixpath.join(root, path).rstrip("/"), f"{scheme}://{host}")
 
     def __str__(self) -> str:
@@ -135,6 +138,15 @@ class Location:
     def write(self, data: bytes) -> None:
         with self.writing() as stream:
             stream.write(data)
+
+
+@functools.cache
+def _file_system(scheme: str, authority: str) -> tuple[Any, str]:
+    """Credentials come from the environment of each process that uses it, and never travel with it."""
+    if scheme == "s3" and (endpoint := os.environ.get("AWS_ENDPOINT_URL")):
+        # From a URI, pyarrow would ask Amazon for the bucket's region.
+        return arrow_fs.S3FileSystem(endpoint_override=endpoint, region=os.environ.get("AWS_REGION")), authority
+    return arrow_fs.FileSystem.from_uri(f"{scheme}://{authority}/")
 
 
 def size_text(size: float) -> str:

@@ -51,9 +51,11 @@ def save_model(folder, vectors, tokenized=True):
     place.make_folder()
     vocabulary = pa.table({"word": list(vectors), "count": np.arange(len(vectors), 0, -1)})
     corpus = Corpus(1, 10, 100, len(vectors), 90, tokenized)
-    training = Training("cpu", "numba", 1, 1, 90, 300, 16, 0, 1.0, 0.5, 0.1, 10**8, [2.5], [(1.0, 2.5)])
+    training = Training("cpu", "numba", 1, 1, 90, 300, 16, 0, 1.0, 0.5, 0.1, 0.0, 10**8, [2.5], [(1.0, 2.5)])
     digests = write_vocabulary(place, vocabulary), write_weights(place, *matrix.shape, [matrix, -matrix])
     tokenizer = config.tokenizer if tokenized else None
-    card = ModelCard("2027-01-01T00:00:00+00:00", "", *matrix.shape, tokenizer, config, corpus, training, {}, *digests)
+    card = ModelCard(
+        "2027-01-01T00:00:00+00:00", "", *matrix.shape, tokenizer, config, corpus, training, 0, {}, *digests
+    )
     write_manifest(place / CARD, card)
     return folder

@@ -60,6 +60,7 @@ def _info(options: argparse.Namespace) -> None:
         "corpus": f"{corpus.tokens:,} tokens in {corpus.sentences:,} sentences",
         "coverage": f"{corpus.known_tokens / corpus.tokens:.1%} of the tokens, of {corpus.distinct_words:,} words",
         "trained with": training.describe(),
+        "merges": f"{training.rounds:,}, taking {training.merge_seconds / training.seconds:.0%} of the training time",
         "loss by epoch": " ".join(losses),
         "time": ", ".join(f"{stage.lower()} {seconds:.1f} s" for stage, seconds in card.stage_seconds.items()),
     } | {s.name: s.of(card.settings) for s in SETTINGS if s.section != "run" and s.of(card.settings) is not None}

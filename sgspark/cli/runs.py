@@ -26,6 +26,8 @@ def add_commands(commands: Any) -> None:
         parser.add_argument("inputs", nargs="+", metavar="INPUT", help=inputs)
         parser.add_argument("-o", "--output", required=True, metavar=output, help="the folder to make")
         parser.add_argument("--overwrite", action="store_true", help="replace an earlier result in that folder")
+        if name == "train":
+            parser.add_argument("--dry-run", action="store_true", help="count the corpus, print the plan and stop")
         parser.add_argument("-q", "--quiet", action="store_true", help="show no progress")
         parser.add_argument("--config", metavar="FILE.toml", help="read settings from a file; flags win over it")
         parser.add_argument("--set", action="append", default=[], metavar="SECTION.KEY=VALUE", help="give any setting")
@@ -51,5 +53,11 @@ def _run(options: argparse.Namespace) -> None:
     from sgspark.spark import pipeline
     from sgspark.storage import Location
 
-    run = pipeline.train if options.name == "train" else pipeline.prepare
-    run(options.inputs, Location.of(options.output), settings, options.overwrite, Progress(options.quiet))
+    output, progress = Location.of(options.output), Progress(options.quiet)
+    request = pipeline.Request(options.inputs, output, settings, options.overwrite, progress)
+    if options.name == "prepare":
+        pipeline.prepare(request)
+    elif options.dry_run:
+        print(pipeline.TrainRun(request).dry_run())
+    else:
+        pipeline.TrainRun(request).train()

@@ -13,7 +13,7 @@ from sgspark.data.drawing import draw_triples
 from sgspark.data.sampling import SamplingTables, keep_chances
 from sgspark.data.sentences import Sentences
 from sgspark.data.triples import Triples
-from sgspark.errors import InputError
+from sgspark.errors import DamagedShardError
 from sgspark.storage import Location
 
 _IDS = pa.list_(pa.field("element", pa.int32(), nullable=False))  # nullable columns take a third longer to write
@@ -40,9 +40,14 @@ def shard_count(tokens: int) -> int:
     return max(min(2 ** math.ceil(math.log2(max(1, tokens / 2**20))), 1024), math.ceil(tokens / 2**24))
 
 
+def estimate_triples(counts: np.ndarray, config: SamplingConfig) -> int:
+    """In one epoch."""
+    return round(float(counts @ keep_chances(counts, config.sample)))
+
+
 def estimate_bytes(counts: np.ndarray, sentences: int, config: SamplingConfig) -> int:
     """The size of all epochs' shards, erring on the high side."""
-    triples = float(counts @ keep_chances(counts, config.sample))
+    triples = estimate_triples(counts, config)
     contexts = min(config.window + 1, triples / max(1, sentences))
     id_bytes = math.ceil(math.log2(len(counts)) / 8 - 0.25) + 0.4  # LZ4 leaves random bytes as they are
     return int(config.epochs * triples * (1 + contexts + config.negatives) * max(1, id_bytes))
@@ -83,7 +88,9 @@ def read_triples(
             try:
                 yield from _read_shard(file, shard, start, stop, words, k)
             except (OSError, ValueError, KeyError) as error:
-                raise InputError(f"the shard {file} is damaged ({error}): prepare the corpus again") from None
+                damaged = DamagedShardError(f"the shard {file} is damaged ({error})")
+                damaged.passing = not file.is_local  # Arrow raises the same type when the network fails
+                raise damaged from None
         start, stop = start - shard.triples, stop - shard.triples
 
 

@@ -9,8 +9,8 @@ twelve of AVX2's sixteen registers.
 """
 
 import functools
+import inspect
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -168,5 +168,5 @@ def _specialized(dim: int, k: int, lanes: int) -> Callable[..., float]:
         return loss
 
     # Numba names its cache file after the function, and does not notice edits to another module.
-    kernel.__qualname__ = f"kernel_{dim}_{k}_{lanes}_{xxhash.xxh32_hexdigest(Path(simd.__file__).read_bytes())}"
+    kernel.__qualname__ = f"kernel_{dim}_{k}_{lanes}_{xxhash.xxh32_hexdigest(inspect.getsource(simd).encode())}"
     return jit(kernel)

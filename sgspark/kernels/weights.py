@@ -1,6 +1,6 @@
 """The two matrices of a model, laid out for the kernels."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -33,13 +33,16 @@ class Weights:
     private: torch.Tensor | None = None
 
     @classmethod
-    def initial(cls, words: int, dim: int, seed: int, device: torch.device) -> "Weights":
-        """Inputs uniform in ±1/dim and outputs zero, the same on every device."""
-        matrices = zero_matrices(words, dim, device)
+    def zeros(cls, words: int, dim: int, device: torch.device) -> "Weights":
+        return cls(zero_matrices(words, dim, device), dim)
+
+    def initialize(self, seed: int) -> "Weights":
+        """Make the inputs uniform in ±1/dim and the outputs zero, the same on every device."""
         random = np.random.default_rng(seed)
-        for block in matrices[INPUT, :, :dim].split(2**20 // dim):
-            block.copy_(torch.from_numpy((random.random(block.shape, np.float32) * 2 - 1) / dim))
-        return cls(matrices, dim)
+        for block in self._blocks(INPUT):
+            block.copy_(torch.from_numpy((random.random(block.shape, np.float32) * 2 - 1) / self.dim))
+        self.matrices[OUTPUT] = 0
+        return self
 
     @property
     def vectors(self) -> torch.Tensor:
@@ -48,7 +51,15 @@ class Weights:
 
     def blocks(self) -> Iterator[np.ndarray]:
         """All input vectors and then all output vectors, a few megabytes at a time."""
-        return (block.cpu().numpy() for matrix in self.vectors for block in matrix.split(2**20 // self.dim))
+        return (block.cpu().numpy() for block in self._blocks(INPUT, OUTPUT))
+
+    def fill(self, read: Callable[[int], np.ndarray]) -> None:
+        """The reverse of `blocks`, where `read(n)` gives the next n values."""
+        for block in self._blocks(INPUT, OUTPUT):
+            block.copy_(torch.tensor(read(block.numel())).view(block.shape))
+
+    def _blocks(self, *matrices: int) -> list[torch.Tensor]:
+        return [block for matrix in matrices for block in self.vectors[matrix].split(2**20 // self.dim)]
 
     def with_private(self, rows: int) -> "Weights":
         """A replica that shares all of this one but its first `rows` rows."""

@@ -20,6 +20,7 @@ class ModelCard:
     settings: Config
     corpus: Corpus
     training: Training
+    resumed_from_round: int  # 0 if the run never resumed
     stage_seconds: dict[str, float]
     vocabulary: FileDigest
     weights: FileDigest

@@ -4,9 +4,10 @@ The safetensors library writes only whole, contiguous arrays, and only to local 
 may be on a GPU and may fill half its memory, so they are streamed out in blocks here.
 """
 
+import contextlib
 import itertools
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 import pyarrow as pa
@@ -35,6 +36,24 @@ def write_weights(folder: Location, words: int, dim: int, blocks: Iterable[np.nd
             stream.write(part)
             digest.update(part)
         return FileDigest(stream.tell(), digest.hexdigest())
+
+
+@contextlib.contextmanager
+def reading_weights(folder: Location, expected: FileDigest) -> Iterator[Callable[[int], np.ndarray]]:
+    """A function that reads the next n values. Once all are read, leaving the block checks the checksum."""
+    digest = xxhash.xxh3_64()
+    with (folder / WEIGHTS).open() as stream:
+
+        def read(size: int) -> bytes:
+            if stream.size() != expected.bytes or size > stream.size() - stream.tell():
+                raise ValueError(f"{folder / WEIGHTS} has the wrong size")
+            digest.update(data := stream.read(size))
+            return data
+
+        read(int.from_bytes(read(8), "little"))
+        yield lambda values: np.frombuffer(read(4 * values), "<f4")
+    if digest.hexdigest() != expected.xxh3:
+        raise ValueError(f"{folder / WEIGHTS} fails its checksum")
 
 
 def parse_weights(content: pa.Buffer) -> list[np.ndarray]:

@@ -1,5 +1,6 @@
 """Running Spark jobs with progress, and with a task's error delivered to the user as it was raised."""
 
+import errno
 import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator
@@ -9,7 +10,7 @@ from typing import Any
 from py4j.protocol import Py4JError
 from pyspark import RDD, AccumulatorParam, InheritableThread, SparkContext
 
-from sgspark.errors import PeerLostError, SgsparkError
+from sgspark.errors import DiskFullError, PeerLostError, SgsparkError
 from sgspark.progress import Update
 from sgspark.spark.failures import root_cause
 
@@ -40,6 +41,10 @@ class Jobs:
                 yield from task(items)
             except SgsparkError as error:
                 errors.add([error])
+            except OSError as error:
+                if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+                    raise
+                errors.add([DiskFullError("the disk of the work folder is full: free some space and run again")])
 
         return wrapped
 

@@ -12,6 +12,7 @@ from sgspark.config import RunConfig
 from sgspark.errors import InputError, SgsparkError
 from sgspark.spark.session import is_local, usable_cores
 
+ENCRYPTION = ("spark.network.crypto.enabled", "spark.ssl.rpc.enabled", "spark.authenticate.enableSaslEncryption")
 SETTLE_SECONDS = 3  # with no number of executors to expect, wait until none has joined for this long
 
 
@@ -55,6 +56,12 @@ def plan_layout(context: SparkContext, run: RunConfig) -> Layout:
         raise InputError(
             f"{workers} workers do not fit on {len(executors)} executors of {cores} cores and {gpus} GPUs: "
             f"lower --workers, or raise spark.executor.instances or {short}"
+        )
+    encrypted = [key for key in ENCRYPTION if conf.get(key, "false").lower() == "true"]
+    if encrypted and workers > 1 and not run.plaintext:
+        raise InputError(
+            f"{encrypted[0]} is on, but workers would send weights to one another unencrypted: "
+            "allow that with --set run.plaintext=true, or give --workers 1"
         )
     request = TaskResourceRequests().cpus(cores // each)
     if gpus:

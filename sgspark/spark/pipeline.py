@@ -1,16 +1,16 @@
 """The two runs, `prepare` and `train`, from their first checks to their finished folders."""
 
 import contextlib
-import functools
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any
 
-from sgspark.config import PREPARE_SECTIONS, SETTINGS, Config
+from sgspark.config import Config
 from sgspark.data import prepared as prepared_files
 from sgspark.data.prepared import Prepared
-from sgspark.errors import InputError
-from sgspark.folders import UNFINISHED, Output, check_room, work_folder, working_in
+from sgspark.errors import DamagedShardError, InputError, SgsparkError
+from sgspark.folders import Output, check_room, work_folder, working_in
 from sgspark.manifest import fingerprint, read_manifest, write_manifest
 from sgspark.model import card as model_files
 from sgspark.model.card import ModelCard
@@ -20,84 +20,150 @@ from sgspark.records import VOCABULARY, read_checked
 from sgspark.spark.jobs import Jobs
 from sgspark.spark.launch import launch
 from sgspark.spark.layout import plan_layout
+from sgspark.spark.plan import Plan
 from sgspark.spark.preflight import check_executors
-from sgspark.spark.preparing import prepare_corpus
+from sgspark.spark.preparing import counted, write_prepared
+from sgspark.spark.reuse import finished_shards, prepared_input, settings_for, shards_fingerprint
 from sgspark.spark.session import spark_context
-from sgspark.spark.sources import FrameColumn, Source, TextFiles
-from sgspark.storage import Location, PathLike
+from sgspark.spark.sources import Inputs, open_source
+from sgspark.spark.task import Result
+from sgspark.storage import Location
 from sgspark.training.job import Job
-from sgspark.training.memory import check_fits
-
-if TYPE_CHECKING:
-    from pyspark.sql import DataFrame
-
-Inputs: TypeAlias = "Sequence[PathLike] | DataFrame"
 
 
-def prepare(inputs: Inputs, folder: Location, settings: Mapping[str, Any], overwrite: bool, progress: Progress) -> None:
-    config = Config().updated(settings)
-    if _prepared_input(inputs):
-        raise InputError(f"{inputs[0]} is prepared already: give it to `sgspark train`")
-    source, output = _source(inputs, config, folder), Output(folder, prepared_files.CONTENTS, overwrite)
-    identity = _shards_fingerprint(source, config)
-    earlier = None if overwrite else _finished_shards(output, identity)
+@dataclass(frozen=True)
+class Request:
+    inputs: Inputs
+    output: Location
+    settings: Mapping[str, Any]  # only those that the user gave
+    overwrite: bool
+    progress: Progress
+
+    @property
+    def paths(self) -> Sequence[Location]:
+        return [Location.of(path) for path in self.inputs] if isinstance(self.inputs, Sequence) else []
+
+
+def prepare(request: Request) -> None:
+    config, folder, progress = Config().updated(request.settings), request.output, request.progress
+    if place := prepared_input(request.paths):
+        raise InputError(f"{place} is prepared already: give it to `sgspark train`")
+    source = open_source(request.inputs, config, folder)
+    output, identity = Output(folder, prepared_files.CONTENTS, request.overwrite), shards_fingerprint(source, config)
+    earlier = None if request.overwrite else finished_shards(folder, identity)
     if earlier and earlier.settings == config.portable():
         return progress.say(f"{folder} was already prepared from this input with these settings")
     output.check_free()
-    work = work_folder(folder, config.run.work_dir)
-    with working_in(work, folder), _spark(config, progress) as jobs:
-        check_executors(jobs, folder.nearest_existing() if folder.is_local else folder)
-        prepare_corpus(jobs, source, output, config, identity, progress)
+    with working_in(work_folder(folder, config.run.work_dir), folder), _spark(config, progress) as jobs:
+        check_executors(jobs, folder.nearest_existing() if folder.is_local else folder.parent, config.run)
+        with counted(jobs, source, config, progress) as corpus:
+            check_room(folder, corpus.shard_bytes, "use a larger disk, or lower --epochs or --negatives")
+            write_prepared(jobs, corpus, output, identity, progress)
     progress.say(f"Prepared {folder}")
 
 
-def train(inputs: Inputs, folder: Location, settings: Mapping[str, Any], overwrite: bool, progress: Progress) -> None:
-    config, output = Config().updated(settings), Output(folder, model_files.CONTENTS, overwrite)
-    work = work_folder(folder, config.run.work_dir)
-    prepared: Prepared | None
-    if shards := _prepared_input(inputs):
-        prepared = read_manifest(shards / prepared_files.MANIFEST, Prepared)
-        config, shards_identity = _settings_for(prepared, settings), prepared.fingerprint
-        prepared.check_files(shards, config.sampling.epochs)
-    else:
-        source, shards = _source(inputs, config, folder), work / "prepared"
-        scratch, shards_identity = Output(shards, prepared_files.CONTENTS, True), _shards_fingerprint(source, config)
-        prepared = _finished_shards(scratch, shards_identity)
-    identity = fingerprint(shards_identity, config.portable())
-    if not overwrite and output.is_finished and load(folder).card.fingerprint == identity:
-        return progress.say(f"{folder} was already trained on this input with these settings")
-    output.check_free()
+class TrainRun:
+    """Making one checks all that can be known before Spark starts."""
 
-    with working_in(work, folder):
-        with _spark(config, progress) as jobs:
+    def __init__(self, request: Request) -> None:
+        self.progress, self.config = request.progress, Config().updated(request.settings)
+        self.output = Output(request.output, model_files.CONTENTS, request.overwrite)
+        self.work = work_folder(request.output, self.config.run.work_dir)
+        self.prepared: Prepared | None = None
+        self.shards = prepared_input(request.paths) or self.work / "prepared"
+        if self.shards.is_within(self.work):
+            self.source = open_source(request.inputs, self.config, request.output)
+            self.shards_identity = shards_fingerprint(self.source, self.config)
+        else:
+            self.prepared = read_manifest(self.shards / prepared_files.MANIFEST, Prepared)
+            self.config, self.shards_identity = settings_for(self.prepared, request.settings), self.prepared.fingerprint
+            self.prepared.check_files(self.shards, self.config.sampling.epochs)
+        self.identity = fingerprint(self.shards_identity, self.config.portable())
+        # Named by the input and the settings, so that a change to either can never resume from them.
+        self.checkpoints = self.work / "checkpoints" / self.identity
+
+    def dry_run(self) -> str:
+        """Count the corpus, make every check, and return the plan."""
+        self.output.check_free()
+        with working_in(self.work, self.output.folder, finishes=False), self._planned(write=False) as (_, plan):
+            return plan.describe()
+
+    def train(self) -> None:
+        folder, output = self.output.folder, self.output
+        if not output.overwrite and output.is_finished and load(folder).card.fingerprint == self.identity:
+            return self.progress.say(f"{folder} was already trained on this input with these settings")
+        output.check_free()
+        with working_in(self.work, folder):
+            with self._planned(write=True) as (jobs, plan):
+                assert self.prepared
+                job = Job(self.config, self.shards, self.prepared, plan.layout.threads, self.checkpoints)
+                try:
+                    result = launch(jobs.context, job, plan.layout, self.work / "model", self.progress)
+                except DamagedShardError as error:
+                    if not self.shards.is_within(self.work):
+                        raise InputError(f"{error}: prepare the corpus again, with --overwrite") from None
+                    self.shards.remove()
+                    raise SgsparkError(f"{error}: run again, to write the shards anew and go on") from None
+            self._publish(job, result)
+        self.progress.say(f"Saved {job.prepared.words:,} vectors of dimension {self.config.training.dim} in {folder}")
+
+    @contextlib.contextmanager
+    def _planned(self, write: bool) -> Iterator[tuple[Jobs, Plan]]:
+        """Spark running and every check passed. If `write`, the shards are ready too."""
+        config = self.config
+        with _spark(config, self.progress) as jobs:
             layout = plan_layout(jobs.context, config.run)
-            check_words = functools.partial(_check_model, config, layout, check_executors(jobs, work), work, folder)
-            if prepared:
-                progress.say(f"Using the shards in {shards}")
-                check_words(prepared.words)
+            host_bytes = check_executors(jobs, self.work, config.run)
+            self.prepared = self.prepared or finished_shards(self.shards, self.shards_identity)
+            if write:
+                self._remove_stale()
+
+            def checked_plan(words: int, triples: int, shard_bytes: int) -> Plan:
+                plan = Plan(config, layout, words, triples, shard_bytes)
+                plan.check_memory(jobs.context, host_bytes)
+                plan.check_disk(self.work, self.output.folder, resuming=self.checkpoints.exists())
+                return plan
+
+            if self.prepared:
+                self.progress.say(f"Using the shards in {self.shards}")
+                plan = checked_plan(self.prepared.words, sum(shard.triples for shard in self.prepared.epoch(0)), 0)
             else:
-                prepared = prepare_corpus(jobs, source, scratch, config, shards_identity, progress, check_words)
-            staged = work / "model"
-            staged.remove()
-            staged.make_folder()
-            training, weights = launch(jobs, Job(config, shards, prepared, layout.threads), layout, staged, progress)
-        (staged / VOCABULARY).write(read_checked(shards / VOCABULARY, prepared.vocabulary))
+                with counted(jobs, self.source, config, self.progress) as corpus:
+                    plan = checked_plan(len(corpus.vocabulary), corpus.triples, corpus.shard_bytes)
+                    if write:
+                        scratch = Output(self.shards, prepared_files.CONTENTS, overwrite=True)
+                        self.prepared = write_prepared(jobs, corpus, scratch, self.shards_identity, self.progress)
+            yield jobs, plan
+
+    def _remove_stale(self) -> None:
+        """What an interrupted run on other input or settings left would only fill the disk."""
+        if not self.prepared:
+            self.shards.remove()
+        if not self.checkpoints.exists():
+            self.checkpoints.parent.remove()
+
+    def _publish(self, job: Job, result: Result) -> None:
+        prepared, config, staged = job.prepared, self.config, self.work / "model"
+        (staged / VOCABULARY).write(read_checked(self.shards / VOCABULARY, prepared.vocabulary))
         card = ModelCard(
             created=datetime.now(UTC).isoformat(timespec="seconds"),
-            fingerprint=identity,
+            fingerprint=self.identity,
             words=prepared.words,
             dim=config.training.dim,
             tokenizer=config.tokenizer if prepared.corpus.tokenized else None,
             settings=config.portable(),
             corpus=prepared.corpus,
-            training=training,
-            stage_seconds=progress.seconds,
+            training=result.training,
+            resumed_from_round=result.resumed_from_round,
+            stage_seconds=self.progress.seconds,
             vocabulary=prepared.vocabulary,
-            weights=weights,
+            weights=result.weights,
         )
         write_manifest(staged / model_files.CARD, card)
-        output.publish(staged)
-    progress.say(f"Saved {card.words:,} vectors of dimension {card.dim} in {folder}")
+        try:
+            self.output.publish(staged)
+        except InputError as error:  # something took the output meanwhile; as an InputError, it would cost the model
+            raise SgsparkError(f"{error}; the new model is in {staged}") from None
 
 
 @contextlib.contextmanager
@@ -108,51 +174,3 @@ def _spark(config: Config, progress: Progress) -> Iterator[Jobs]:
         if config.run.master not in (None, context.master):
             progress.say("Spark's master was set already, by spark-submit or the running session: --master is ignored")
         yield Jobs(context)
-
-
-def _check_model(config: Config, layout: Any, memory: int, work: Location, folder: Location, words: int) -> None:
-    dim = config.training.dim
-    check_fits(words, dim, layout.workers, layout.per_executor, memory, "this machine" if layout.local else "a node")
-    for place in (work, folder):
-        check_room(place, 8 * words * dim, "use a larger disk, or lower --dim or --max-vocab")
-
-
-def _source(inputs: Inputs, config: Config, output: Location) -> Source:
-    return TextFiles(inputs, config, [output]) if isinstance(inputs, Sequence) else FrameColumn(inputs, config)
-
-
-def _shards_fingerprint(source: Source, config: Config) -> str:
-    return fingerprint(source.identity, [getattr(config, section) for section in PREPARE_SECTIONS])
-
-
-def _finished_shards(output: Output, identity: str) -> Prepared | None:
-    """What an earlier run left in `output`, if it is whole and was made from the same input and settings."""
-    with contextlib.suppress(InputError):
-        prepared = read_manifest(output.manifest, Prepared)
-        if prepared.fingerprint == identity:
-            prepared.check_files(output.folder, prepared.settings.sampling.epochs)
-            return prepared
-    return None
-
-
-def _prepared_input(inputs: Inputs) -> Location | None:
-    for place in map(Location.of, inputs if isinstance(inputs, Sequence) else ()):
-        if (place / prepared_files.MANIFEST).exists():
-            if len(inputs) > 1:  # type: ignore[arg-type]
-                raise InputError(f"{place} is a prepared folder, which must be the only input")
-            return place
-        if (place / UNFINISHED).exists():
-            raise InputError(f"{place} was left unfinished: run the command that was making it again")
-    return None
-
-
-def _settings_for(prepared: Prepared, settings: Mapping[str, Any]) -> Config:
-    """The prepared folder's settings, under any of the user's that leave its shards valid."""
-    config = prepared.settings.updated(settings)
-    for setting in SETTINGS:
-        fixed, wanted = setting.of(prepared.settings), setting.of(config)
-        if setting.section in PREPARE_SECTIONS and wanted != fixed and not (setting.key == "epochs" and wanted < fixed):
-            raise InputError(
-                f"{setting.label} is {fixed} in the prepared folder, not {wanted}: leave it out, or prepare again"
-            )
-    return config

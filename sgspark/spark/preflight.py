@@ -1,8 +1,10 @@
 """Checks on the executors that take seconds, so that a run does not fail after hours."""
 
+import time
 import uuid
 from collections.abc import Iterable, Iterator
 
+from sgspark.config import RunConfig
 from sgspark.errors import InputError, SgsparkError
 from sgspark.spark.jobs import Jobs
 from sgspark.spark.session import is_local
@@ -10,10 +12,10 @@ from sgspark.storage import Location
 from sgspark.training.memory import host_bytes
 from sgspark.version import VERSION
 
-SHIP = "install the driver's version on every node, or ship its environment with --archives and PYSPARK_PYTHON"
+SHIP = "install the driver's version on every node, or ship it with --py-files or --archives"
 
 
-def check_executors(jobs: Jobs, folder: Location) -> int:
+def check_executors(jobs: Jobs, folder: Location, run: RunConfig) -> int:
     """Check that executors have this sgspark and share `folder`. Returns the least memory of their hosts."""
     if is_local(jobs.context.master):
         return host_bytes()
@@ -36,11 +38,17 @@ def check_executors(jobs: Jobs, folder: Location) -> int:
             ) from None
         yield host_bytes()
 
+    deadline = time.monotonic() + run.timeout
+
+    def watch(done: float, detail: str) -> None:
+        if time.monotonic() > deadline:
+            raise SgsparkError(f"no executor ran a task in {run.timeout:g} s: check that the cluster has free cores")
+
     tasks = max(2, jobs.context.defaultParallelism)
     token.write(b"?")
     try:
         probes = jobs.context.parallelize(range(tasks), tasks).mapPartitions(jobs.reporting(probe))
-        return min(jobs.collect(probes, lambda done, detail: None))
+        return min(jobs.collect(probes, watch))
     except SgsparkError as error:
         if "No module named" in str(error):
             raise InputError(f"the executors lack a package ({str(error).partition(': ')[2]}): {SHIP}") from None

@@ -1,7 +1,10 @@
 """The Spark jobs that turn a corpus into a prepared folder. The corpus is read and tokenized once."""
 
-from collections.abc import Callable, Iterable, Iterator
+import contextlib
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 
+import numpy as np
 import pyarrow as pa
 from pyspark import RDD, StorageLevel
 
@@ -10,9 +13,9 @@ from sgspark.data import counting, sentences
 from sgspark.data.hashing import hash_words
 from sgspark.data.prepared import Prepared, check_trainable, write_tables
 from sgspark.data.sampling import SamplingTables
-from sgspark.data.shards import Shard, estimate_bytes, shard_count, write_shards
+from sgspark.data.shards import Shard, estimate_bytes, estimate_triples, shard_count, write_shards
 from sgspark.data.tokenizer import Tokens
-from sgspark.folders import Output, check_room
+from sgspark.folders import Output
 from sgspark.manifest import write_manifest
 from sgspark.progress import Progress, Update
 from sgspark.records import Corpus
@@ -24,42 +27,55 @@ from sgspark.storage import Location, size_text
 TOKENS_PER_COUNTER = 1 << 26
 
 
-def prepare_corpus(
-    jobs: Jobs,
-    source: Source,
-    output: Output,
-    config: Config,
-    fingerprint: str,
-    progress: Progress,
-    check_words: Callable[[int], None] = lambda words: None,
-) -> Prepared:
-    """`check_words` may refuse the vocabulary's size, before any shard is written."""
+@dataclass(frozen=True)
+class Counted:
+    """A corpus that has been read and counted. The executors hold its tokens on their disks."""
+
+    config: Config
+    blocks: RDD[Tokens]
+    vocabulary: pa.Table
+    totals: Corpus
+
+    @property
+    def counts(self) -> np.ndarray:
+        return self.vocabulary["count"].to_numpy()
+
+    @property
+    def triples(self) -> int:
+        return estimate_triples(self.counts, self.config.sampling)
+
+    @property
+    def shard_bytes(self) -> int:
+        return estimate_bytes(self.counts, self.totals.sentences, self.config.sampling)
+
+
+@contextlib.contextmanager
+def counted(jobs: Jobs, source: Source, config: Config, progress: Progress) -> Iterator[Counted]:
     blocks = source.blocks(jobs).persist(StorageLevel.DISK_ONLY)
     try:
         with progress.stage("Tokenizing") as update:
             sizes = jobs.collect(blocks.map(lambda block: (block.sentences, len(block.ids))), update)
+        lines, tokens = sum(size[0] for size in sizes), sum(size[1] for size in sizes)
         with progress.stage("Counting") as update:
-            vocabulary, tally = _count(jobs, blocks, sum(size[1] for size in sizes), source.tokenized, config, update)
-        corpus = counting.describe_corpus(vocabulary, tally, source.files, sum(s[0] for s in sizes), source.tokenized)
+            vocabulary, tally = _count(jobs, blocks, tokens, source.tokenized, config, update)
+        totals = counting.describe_corpus(vocabulary, tally, source.files, lines, source.tokenized)
         progress.say(
-            f"Read {corpus.tokens:,} tokens in {corpus.sentences:,} sentences; kept {len(vocabulary):,} of "
-            f"{corpus.distinct_words:,} words, which cover {corpus.known_tokens / corpus.tokens:.1%} of the tokens"
+            f"Read {totals.tokens:,} tokens in {totals.sentences:,} sentences; kept {len(vocabulary):,} of "
+            f"{totals.distinct_words:,} words, which cover {totals.known_tokens / totals.tokens:.1%} of the tokens"
         )
-        check_words(len(vocabulary))
-        counts = vocabulary["count"].to_numpy()
-        size = estimate_bytes(counts, corpus.sentences, config.sampling)
-        check_room(
-            output.folder, size, "use a larger disk (--work-dir when training), or fewer --epochs or --negatives"
-        )
-        with output.filling(), progress.stage("Writing shards") as update:
-            tables = SamplingTables.of(counts, config.sampling)
-            digest = write_tables(output.folder, vocabulary, tables)
-            shards = _write(jobs, blocks, vocabulary, tables, corpus, output.folder, config, update)
-            check_trainable(shards)
-            prepared = Prepared(fingerprint, config.portable(), corpus, len(vocabulary), digest, shards)
-            write_manifest(output.manifest, prepared)
+        yield Counted(config, blocks, vocabulary, totals)
     finally:
         blocks.unpersist()
+
+
+def write_prepared(jobs: Jobs, corpus: Counted, output: Output, fingerprint: str, progress: Progress) -> Prepared:
+    with output.filling(), progress.stage("Writing shards") as update:
+        tables = SamplingTables.of(corpus.counts, corpus.config.sampling)
+        digest = write_tables(output.folder, corpus.vocabulary, tables)
+        shards = _write(jobs, corpus, tables, output.folder, update)
+        check_trainable(shards)
+        prepared = Prepared(fingerprint, corpus.config.portable(), corpus.totals, len(tables.keep), digest, shards)
+        write_manifest(output.manifest, prepared)
     triples, size = sum(shard.triples for shard in shards), sum(shard.bytes for shard in shards)
     progress.say(f"Wrote {triples:,} triples in {len(shards):,} shards ({size_text(size)})")
     return prepared
@@ -88,18 +104,9 @@ def _count(
     return counting.choose_vocabulary(tables, tally, config.vocabulary, config.tokenizer if tokenized else None), tally
 
 
-def _write(
-    jobs: Jobs,
-    blocks: RDD[Tokens],
-    vocabulary: pa.Table,
-    tables: SamplingTables,
-    corpus: Corpus,
-    folder: Location,
-    config: Config,
-    update: Update,
-) -> list[Shard]:
-    sampling, parts = config.sampling, shard_count(corpus.known_tokens)
-    shared = jobs.context.broadcast((vocabulary["word"].combine_chunks(), tables))
+def _write(jobs: Jobs, corpus: Counted, tables: SamplingTables, folder: Location, update: Update) -> list[Shard]:
+    sampling, tokens = corpus.config.sampling, corpus.totals.known_tokens
+    shared = jobs.context.broadcast((corpus.vocabulary["word"].combine_chunks(), tables))
 
     def encode(blocks: Iterable[Tokens]) -> Iterator[pa.Table]:
         return (sentences.encode(batch, shared.value[0], sampling) for batch in batches(blocks))
@@ -107,16 +114,19 @@ def _write(
     def number(part: Iterable[pa.Table]) -> Iterable[pa.Table]:
         return sentences.number_copies(received) if (received := list(part)) else ()
 
-    def write(shard: int, part: Iterable[pa.Table]) -> Iterator[Shard]:
-        if received := list(part):
+    def write(part: Iterable[tuple[int, list[pa.Table]]]) -> Iterator[Shard]:
+        ((shard, received),) = part
+        if received:
             yield from write_shards(folder, shard, sentences.in_order(received), shared.value[1], sampling)
 
-    def keys(table: pa.Table) -> pa.Array:
+    def keys(table: pa.Table) -> np.ndarray:
         return table["key"].to_numpy()
 
     try:
-        tasks = min(parts, max(jobs.context.defaultParallelism, corpus.known_tokens // sentences.BATCH_TOKENS))
-        numbered = exchange(blocks.mapPartitions(encode), keys, tasks).mapPartitions(number)
-        return sorted(jobs.collect(exchange(numbered, keys, parts).mapPartitionsWithIndex(write), update))
+        parts = shard_count(tokens)
+        tasks = min(parts, max(jobs.context.defaultParallelism, tokens // sentences.BATCH_TOKENS))
+        numbered = exchange(corpus.blocks.mapPartitions(encode), keys, tasks).mapPartitions(number)
+        placed = exchange(numbered, keys, parts).mapPartitionsWithIndex(lambda shard, part: [(shard, list(part))])
+        return sorted(jobs.collect(placed.mapPartitions(jobs.reporting(write)), update))
     finally:
         shared.destroy()

@@ -3,7 +3,7 @@
 import pickle
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
 import pyarrow as pa
 from pyspark import RDD
@@ -20,6 +20,7 @@ from sgspark.storage import Location, PathLike
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
 
+Inputs: TypeAlias = "Sequence[PathLike] | DataFrame"
 TOKEN_ARRAYS = {f"array<{item}>" for item in ("string", "tinyint", "smallint", "int", "bigint")}
 
 
@@ -82,3 +83,7 @@ class FrameColumn:
 
 
 Source = TextFiles | FrameColumn
+
+
+def open_source(inputs: Inputs, config: Config, output: Location) -> Source:
+    return TextFiles(inputs, config, [output]) if isinstance(inputs, Sequence) else FrameColumn(inputs, config)

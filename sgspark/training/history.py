@@ -1,6 +1,10 @@
-"""The loss as training goes, and the checks that stop a run which diverges."""
+"""The loss and the time as training goes, and the checks that stop a run which diverges."""
 
+import contextlib
 import math
+import time
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,6 +14,7 @@ from sgspark.errors import DivergenceError
 from sgspark.kernels.weights import Weights
 
 CURVE_POINTS = 100
+_SAVED = ("rounds", "triples", "pairs", "traffic", "seconds", "loss", "_epochs", "_curve")
 LARGEST_VALUE = 100  # in healthy vectors, none comes near 10
 
 
@@ -19,9 +24,25 @@ class History:
     def __init__(self, config: Config, total: int) -> None:
         self._config, self.total = config, total
         self.rounds = self.triples = self.pairs = 0
+        self.traffic = 0.0
+        self.seconds = dict.fromkeys(("all", "kernel", "merge", "checkpoint"), 0.0)
         self.loss = self._untrained = (1 + config.sampling.negatives) * math.log(2)
         self._epochs = np.zeros((config.sampling.epochs, 2))  # summed loss, pairs
         self._curve = np.zeros((CURVE_POINTS, 3))  # summed loss, pairs, triples done
+
+    def state(self) -> dict[str, Any]:
+        """All that a resumed run needs, as JSON's types."""
+        return {name: np.asarray(getattr(self, name)).tolist() for name in _SAVED}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        for name, value in state.items():
+            setattr(self, name, np.array(value) if isinstance(value, list) else value)
+
+    @contextlib.contextmanager
+    def timing(self, part: str) -> Iterator[None]:
+        started = time.perf_counter()
+        yield
+        self.seconds[part] += time.perf_counter() - started
 
     def add_round(self, epoch: int, triples: int, pairs: int, loss: float) -> None:
         self.rounds += 1

@@ -13,3 +13,9 @@ class Job:
     folder: Location  # the prepared folder
     prepared: Prepared
     threads: int  # of each worker
+    checkpoints: Location | None = None
+
+    @property
+    def tokens(self) -> int:
+        """In the corpus, times the epochs."""
+        return self.prepared.corpus.tokens * self.config.sampling.epochs

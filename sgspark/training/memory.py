@@ -1,13 +1,13 @@
 """How much memory a worker needs, and how much there is. The driver asks too, so nothing here loads PyTorch."""
 
 import contextlib
+import resource
+import sys
 from pathlib import Path
 
 import psutil
 
-from sgspark.errors import InputError
 from sgspark.padding import row_stride
-from sgspark.storage import size_text
 
 OVERHEAD = 700 << 20  # Python, PyTorch, Numba, private rows, decoded row groups and merge buffers
 PRIVATE_ROWS = 1 << 15  # rarer rows than these are seldom in two cores' caches at once
@@ -33,12 +33,6 @@ def host_bytes() -> int:
     return min(limits)
 
 
-def check_fits(words: int, dim: int, workers: int, sharing: int, available: int, where: str) -> None:
-    """Refuse a model that `sharing` of the `workers` cannot hold in the `available` bytes of `where`."""
-    needed = sharing * worker_bytes(words, dim, workers)
-    if needed > available:
-        raise InputError(
-            f"{words:,} words of dimension {dim} need {needed:,} bytes ({size_text(needed)}) for {sharing} "
-            f"worker{'s' * (sharing > 1)}, but {where} has {size_text(available)}: lower --dim, --max-vocab or "
-            "--workers, or raise --min-count"
-        )
+def peak_bytes() -> int:
+    """The most that this process has had resident."""
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)

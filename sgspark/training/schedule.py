@@ -5,14 +5,23 @@ the rows is merged twice, the first quarter four times, and so on down the tiers
 and frequent rows drift fastest. The stretch between two merges is a round.
 """
 
+import itertools
 import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from sgspark.config import AveragingConfig
+from sgspark.config import Config
 
 HOT_ROWS = 4096  # every round merges at least these: a smaller slice would save no time
-FULL_MERGES = 5, 10  # the fewest in a run: with one or two replicas, and with more
-ROUND_TRIPLES = 1 << 22  # the most that one replica trains in a round
+FEWEST_TIERS, MOST_TIERS = 4, 12
+SHORT_ROUND, LONG_ROUND = 1 << 18, 1 << 22  # triples of one replica: no tier is added below one, none exceeds the other
+
+
+class Period(NamedTuple):
+    epoch: int
+    start: int  # in triples from the epoch's beginning
+    stop: int
 
 
 @dataclass(frozen=True)
@@ -22,14 +31,17 @@ class Schedule:
     tiers: int
 
     @classmethod
-    def plan(cls, words: int, triples: int, epochs: int, replicas: int, config: AveragingConfig) -> "Schedule":
+    def plan(cls, words: int, triples: int, replicas: int, config: Config) -> "Schedule":
         """For `replicas` threads or GPUs in all, which share `triples` triples an epoch."""
-        tiers = config.tiers
+        each_epoch, whole_run = (1, 5) if replicas <= 2 else (2, 10)  # the fewest full merges that kept the quality
+        periods = config.averaging.full_merges or max(each_epoch, math.ceil(whole_run / config.sampling.epochs))
+        tiers = config.averaging.tiers
         if tiers is None:
-            tiers = min(max(4, int(math.log2(words / HOT_ROWS))), 12)
-        fewest = math.ceil(FULL_MERGES[replicas > 2] / epochs)
-        periods = max(fewest, 1 + (replicas > 2), math.ceil(triples / (replicas * ROUND_TRIPLES << tiers)))
-        return cls(words, config.full_merges or periods, tiers)
+            useful = min(words / HOT_ROWS, max(1, triples) / (replicas * periods * SHORT_ROUND))
+            tiers = min(max(FEWEST_TIERS, int(math.log2(useful))), MOST_TIERS)
+        if not config.averaging.full_merges:
+            periods = max(periods, math.ceil(triples / (replicas * LONG_ROUND << tiers)))
+        return cls(words, periods, tiers)
 
     @property
     def rounds(self) -> int:
@@ -44,6 +56,32 @@ class Schedule:
     @property
     def tier_ends(self) -> list[int]:
         return sorted({self.rows_due((1 << tier) - 1) for tier in range(self.tiers + 1)})
+
+    @property
+    def traffic(self) -> float:
+        """What a period merges, in model sizes."""
+        return sum(map(self.rows_due, range(self.rounds))) / self.words
+
+    def round_of(self, span: tuple[int, int], number: int, opening: bool) -> range:
+        """The part of a period's `span` that round `number` trains.
+
+        The weights move fastest in a run's `opening` period, so its rounds start short and grow.
+        """
+        power = 2 if opening else 1
+        start, stop = (span[0] + (span[1] - span[0]) * i**power // self.rounds**power for i in (number, number + 1))
+        return range(start, stop)
+
+    def periods_after(self, done: int, sizes: Sequence[int]) -> Iterator[Period]:
+        """What is left of epochs of these `sizes` after the run's first `done` triples.
+
+        A period is one span, which the replicas share. So what a full merge has seen is always a prefix of the run,
+        and any number of workers can go on from it.
+        """
+        for epoch, number in itertools.product(range(len(sizes)), range(self.periods)):
+            start, stop = share(0, sizes[epoch], number, self.periods)
+            start = max(start, done - sum(sizes[:epoch]))
+            if start < stop:
+                yield Period(epoch, start, stop)
 
 
 def share(start: int, stop: int, part: int, parts: int) -> tuple[int, int]:

@@ -8,7 +8,7 @@ from benchmarks.without_spark import prepare
 from sgspark.config import Config
 from sgspark.data import drawing
 from sgspark.data.shards import estimate_bytes, read_triples
-from sgspark.errors import InputError
+from sgspark.errors import DamagedShardError, InputError
 from sgspark.storage import Location
 from tests.corpora import read_shards
 
@@ -48,7 +48,7 @@ def test_the_estimate_is_a_little_high(prepared, tmp_path):
 def test_a_damaged_shard_is_named(prepared, tmp_path, damage):
     file = tmp_path / prepared.shards[1].path
     file.write_bytes(damage(file.read_bytes()))
-    with pytest.raises(InputError, match=r"epoch=1/shard-00000\.parquet is damaged"):
+    with pytest.raises(DamagedShardError, match=r"epoch=1/shard-00000\.parquet is damaged"):
         read(tmp_path, prepared)
 
 
@@ -60,5 +60,5 @@ def test_a_missing_shard_is_found_before_training(prepared, tmp_path):
 
 
 def test_ids_outside_the_vocabulary_never_reach_a_kernel(prepared, tmp_path):
-    with pytest.raises(InputError, match="outside the vocabulary"):
+    with pytest.raises(DamagedShardError, match="outside the vocabulary"):
         read(tmp_path, dataclasses.replace(prepared, words=prepared.words - 1))

@@ -27,7 +27,7 @@ def test_4096_stale_triples_train_well_only_under_the_guard(topics_file, tmp_pat
     shares = torch.from_numpy(row_shares(prepared.read_counts(folder), config.sampling))
     kernel = load_kernel("reference", shares, 4096)
     kernel.guard.shares = shares * guarded
-    weights = Weights.initial(len(words), 16, 0, torch.device("cpu"))
+    weights = Weights.zeros(len(words), 16, torch.device("cpu")).initialize(0)
     for triples in read_triples(folder, prepared.shards, 0, 10**9, len(words), 5):
         kernel.train(weights, triples, 0.05)
     assert bool(weights.matrices.abs().max() < 10) == guarded

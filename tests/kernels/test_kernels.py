@@ -59,7 +59,7 @@ def random_triples(size, words, window, k):
 
 
 def random_weights(words, dim, scale=1.0):
-    weights = Weights.initial(words, dim, 0, torch.device("cpu"))
+    weights = Weights.zeros(words, dim, torch.device("cpu")).initialize(0)
     weights.vectors.normal_(0, scale * dim**-0.25, generator=torch.Generator().manual_seed(0))
     return weights
 
@@ -101,7 +101,7 @@ def test_repeats_accumulate(kernel):
 
 def test_untrained_loss_is_ln_2_for_each_unmasked_target(kernel):
     triples = make_triples([(0, [1, 2], [3, 4, 5, 6, 7]), (1, [0], [1, 1, 5, 6, 7])])
-    _, loss = kernel.train(Weights.initial(8, 100, 0, torch.device("cpu")), triples, 0.0)
+    _, loss = kernel.train(Weights.zeros(8, 100, torch.device("cpu")).initialize(0), triples, 0.0)
     assert loss == pytest.approx((2 * 6 + 4) * math.log(2), rel=1e-4)
 
 

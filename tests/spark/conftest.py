@@ -1,12 +1,8 @@
-import os
-import subprocess
-import sys
-from pathlib import Path
+import itertools
 
 import pytest
 
-ROOT = Path(__file__).parents[2]
-BIN = Path(sys.executable).parent
+from tests.spark.processes import Run
 
 
 @pytest.fixture(autouse=True)
@@ -15,12 +11,27 @@ def in_own_folder(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def submit():
-    """spark-submit, as from a shell in which this environment is active."""
+def start(tmp_path_factory):
+    """Starts commands, and ends any that a failed test leaves running."""
+    logs, numbers, runs = tmp_path_factory.mktemp("logs"), itertools.count(), []
 
-    def submit(spark_options, job, *arguments):
-        command = [BIN / "spark-submit", *spark_options.split(), ROOT / f"jobs/{job}.py", *arguments]
-        environment = os.environ | {"PATH": f"{BIN}:{os.environ['PATH']}", "SPARK_LOCAL_IP": "127.0.0.1"}
-        return subprocess.run(command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    def start(command, **environment):
+        runs.append(Run(command, logs / f"{next(numbers)}.log", **environment))
+        return runs[-1]
 
-    return submit
+    yield start
+    for run in runs:
+        run.end()
+        print(run.log[-4000:])
+
+
+@pytest.fixture
+def run(start):
+    """Runs a command to its end, checks its exit code and returns its log."""
+
+    def run(command, code=0, **environment):
+        started = start(command, **environment)
+        assert started.finish() == code
+        return started.log
+
+    return run

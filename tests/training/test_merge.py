@@ -14,7 +14,7 @@ CURVATURE = torch.tensor([4.0, 0.0])  # every output row is (2, 0)
 
 def setup(count, rule="curvature", tier_ends=(4,), guard=None):
     """`count` replicas with all their rows private, and a view of each one's input vectors."""
-    weights = Weights.initial(4, 2, 0, torch.device("cpu"))
+    weights = Weights.zeros(4, 2, torch.device("cpu")).initialize(0)
     weights.vectors[INPUT], weights.vectors[OUTPUT] = 0, CURVATURE.sqrt()
     replicas = [weights, *(weights.with_private(4) for _ in range(1, count))]
     inputs = [weights.vectors[INPUT], *(replica.private[INPUT, :, :2] for replica in replicas[1:])]

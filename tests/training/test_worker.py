@@ -16,7 +16,6 @@ from sgspark.storage import Location
 from sgspark.training.device import choose_device
 from sgspark.training.history import History
 from sgspark.training.job import Job
-from sgspark.training.memory import check_fits
 from tests.corpora import purity, write_topics
 
 GPUS = torch.cuda.device_count()
@@ -96,7 +95,7 @@ def test_divergence_stops_the_run(run, workers, threads, rate):
 def test_one_bad_weight_is_divergence(value):
     from sgspark.kernels.weights import Weights
 
-    weights = Weights.initial(1000, 8, 0, torch.device("cpu"))
+    weights = Weights.zeros(1000, 8, torch.device("cpu")).initialize(0)
     weights.matrices[1, 777, 3] = value
     with pytest.raises(DivergenceError):
         History(Config(), 1).check_weights(weights)
@@ -106,11 +105,6 @@ def test_cuda_without_a_gpu_is_an_error():
     assert choose_device("auto", []).type == "cpu"
     with pytest.raises(InputError, match="needs a GPU"):
         choose_device("cuda", [])
-
-
-def test_a_model_too_large_is_refused_with_the_bytes_needed():
-    with pytest.raises(InputError, match=r"need 25,214,003,200 bytes .* has 16\.0 GB"):
-        check_fits(10**7, 300, 1, 1, 16 * 10**9, "a node")
 
 
 def test_the_trainer_runs_without_spark_or_the_drivers_packages(topics_file):

@@ -1,0 +1,132 @@
+"""Kills, freezes and damage, done to real runs. Each ends in the right model or a clear error, and leaves no orphan."""
+
+import contextlib
+import os
+import shutil
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+import sgspark
+from benchmarks import without_spark
+from sgspark.config import Config
+from sgspark.storage import Location
+from sgspark.training.job import Job
+from tests.corpora import purity, write_topics
+from tests.spark.processes import SGSPARK, wait_for
+
+pytestmark = pytest.mark.skipif(not Path("/proc/self/maps").exists(), reason="finds the workers through /proc")
+SETTINGS = {"epochs": 12, "sample": 0, "dim": 64, "run.threads": 1, "device": "cpu"}
+WORK = Path("_model.sgspark-work")
+
+
+@pytest.fixture(scope="module")
+def corpus(tmp_path_factory):
+    return write_topics(tmp_path_factory.mktemp("corpus") / "topics.txt", topics=40, lines=60_000)
+
+
+@pytest.fixture(scope="module")
+def undisturbed(corpus):
+    """The vectors of two workers that nothing happened to."""
+    config, folder = Config().updated(SETTINGS), Location.of(corpus.with_name("prepared"))
+    return without_spark.train(Job(config, folder, without_spark.prepare([corpus], folder, config)[0], 1), 2)[0]
+
+
+def train(corpus, *options, workers=2):
+    settings = (f"--set={name}={value}" for name, value in SETTINGS.items())
+    return [*SGSPARK, "train", corpus, "-o", "model", f"--workers={workers}", *settings, *options]
+
+
+def checkpoints(work=WORK):
+    return sorted(work.glob("checkpoints/*/round-*/state.json"))
+
+
+def assert_resumed_to(vectors):
+    model = sgspark.load("model")
+    assert model.card.resumed_from_round > 0
+    assert model.vectors.tobytes() == vectors.tobytes()
+    assert os.listdir() == ["model"]
+
+
+def test_a_killed_and_then_a_frozen_worker_cost_no_bit(start, corpus, undisturbed):
+    run = start(train(corpus, "--set=run.timeout=10"))
+    wait_for(checkpoints)
+    run.trainers()[0].kill()
+    wait_for(lambda: "Going on" in run.log)
+    reached = checkpoints()[-1]
+    wait_for(lambda: checkpoints()[-1] > reached)
+    max(run.trainers(), key=lambda process: process.create_time()).suspend()
+    assert run.finish() == 0
+    assert run.log.count("Going on from the last checkpoint") == 2
+    assert_resumed_to(undisturbed)
+
+
+def test_the_driver_killed_in_each_stage_costs_no_bit(start, corpus, undisturbed):
+    def kill_when(condition):
+        run = start(train(corpus))
+        wait_for(lambda: run.family() and condition(run))
+        run.process.kill()
+        assert run.finish() == -signal.SIGKILL
+        assert not Path("model").exists()
+        return run.log
+
+    kill_when(lambda run: len(run.family()) > 3)  # a Python worker has begun to tokenize
+    kill_when(lambda run: any(WORK.glob("prepared/triples/*/*.parquet")))
+    assert not (WORK / "prepared/prepared.json").exists()
+    assert "Wrote" in kill_when(lambda run: len(checkpoints()) > 1)
+    newest = checkpoints()[-1].with_name("weights.safetensors")
+    os.truncate(newest, newest.stat().st_size // 2)
+    run = start(train(corpus))
+    assert run.finish() == 0
+    assert "Using the shards" in run.log
+    assert_resumed_to(undisturbed)
+
+
+def test_retries_are_bounded_and_another_worker_count_goes_on(start, run, corpus):
+    first = start(train(corpus, "--set=run.retries=0"))
+    wait_for(checkpoints)
+    victim = first.trainers()[-1]
+    victim.suspend()
+    assert "another run is writing" in run(train(corpus), code=2)
+    victim.kill()
+    assert first.finish() == 1
+    assert first.log.splitlines()[-1].startswith("sgspark: error:")
+    assert "Traceback" not in first.log
+    run(train(corpus, "--master=nowhere"), code=2)  # a mistake must not cost the checkpoints
+    run(train(corpus, workers=1))
+    model = sgspark.load("model")
+    assert model.card.resumed_from_round > 0
+    assert model.card.training.triples == 12 * 600_000
+    assert purity(model.words, model.vectors) > 0.98
+
+
+def test_a_shard_cut_short_is_named_and_then_written_anew(start, run, corpus):
+    first = start(train(corpus, workers=1))
+    wait_for(checkpoints)
+    os.truncate(WORK / "prepared/triples/epoch=11/shard-00000.parquet", 1000)
+    assert first.finish() == 1
+    assert "epoch=11/shard-00000.parquet is damaged" in first.log
+    assert "Resumed from round" in run(train(corpus, workers=1))
+
+
+def test_a_full_disk_is_a_clear_error_and_changed_settings_start_afresh(start, run, corpus, tmp_path):
+    disk = tmp_path / "disk"
+    disk.mkdir()
+    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=300m", "tmpfs", disk], capture_output=True).returncode:
+        pytest.skip("needs the right to mount a small disk")
+    try:
+        first = start(train(corpus, "--work-dir=disk", workers=1))
+        wait_for(lambda: any(map(checkpoints, disk.iterdir())))
+        with contextlib.suppress(OSError):
+            (disk / "filler").write_bytes(bytes(shutil.disk_usage(disk).total))
+        assert first.finish() == 1
+        assert "disk of the work folder is full" in first.log
+        assert not Path("model").exists()
+        (disk / "filler").unlink()
+        assert "Using the shards" in run(train(corpus, "--work-dir=disk", "--learning-rate=0.04", workers=1))
+        assert sgspark.load("model").card.resumed_from_round == 0
+        assert not os.listdir(disk)
+    finally:
+        subprocess.run(["umount", "--lazy", disk], check=True)
