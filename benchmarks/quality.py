@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from scipy.stats import spearmanr
+from scipy.stats import rankdata
 
 ANALOGY_WORDS = 30_000
 
@@ -21,7 +21,10 @@ def score(words: Sequence[str], vectors: np.ndarray, options: argparse.Namespace
     unit = vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-9)
     scores = {}
     if options.pairs:
-        scores["similarity"] = float(np.mean([_correlation(ids, unit, file) for file in options.pairs]))
+        scores["similarity"] = float(np.mean([np.corrcoef(_ranked(ids, unit, file))[0, 1] for file in options.pairs]))
+        # Pairs with a word outside the most frequent quarter, from all files together
+        rare = np.concatenate([_ranked(ids, unit, file, len(words) // 4) for file in options.pairs], axis=1)
+        scores["rare"] = float(np.corrcoef(rare)[0, 1])
     if options.analogies:
         scores["analogy"] = _accuracy(ids, unit[:ANALOGY_WORDS], options.analogies)
     return scores
@@ -32,10 +35,11 @@ def _records(file: Path, width: int) -> list[list[str]]:
     return [line for line in lines if len(line) == width and line[0] not in ("#", ":")]
 
 
-def _correlation(ids: dict[str, int], unit: np.ndarray, file: Path) -> float:
-    known = [record for record in _records(file, 3) if record[0] in ids and record[1] in ids]
-    left, right = (unit[[ids[record[side]] for record in known]] for side in (0, 1))
-    return float(spearmanr((left * right).sum(axis=1), [float(record[2]) for record in known]).statistic)
+def _ranked(ids: dict[str, int], unit: np.ndarray, file: Path, rarer_than: int = 0) -> np.ndarray:
+    """[2, pairs]: the ranks, from 0 to 1, of the known pairs' cosines and of people's ratings."""
+    known = [(ids[a], ids[b], float(rating)) for a, b, rating in _records(file, 3) if a in ids and b in ids]
+    columns = [(unit[a] @ unit[b], rating) for a, b, rating in known if max(a, b) >= rarer_than]
+    return (rankdata(np.reshape(columns, (-1, 2)).T, axis=1) - 0.5) / max(1, len(columns))
 
 
 def _accuracy(ids: dict[str, int], unit: np.ndarray, file: Path) -> float:

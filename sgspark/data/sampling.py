@@ -44,7 +44,7 @@ def settling_shares(counts: np.ndarray, config: SamplingConfig) -> np.ndarray:
     The two factors were measured: docs/averaging.md has the figures.
     """
     positives, negatives = _per_pair(counts, config)
-    return np.stack([1.5 * positives, 0.7 * positives * negatives / (positives + negatives)], dtype=np.float32)
+    return np.stack([1.5 * positives, 0.9 * positives * negatives / (positives + negatives)], dtype=np.float32)
 
 
 def _per_pair(counts: np.ndarray, config: SamplingConfig) -> tuple[np.ndarray, np.ndarray]:

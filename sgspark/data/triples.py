@@ -13,6 +13,10 @@ class Triples(NamedTuple):
     contexts: np.ndarray  # int32
     negatives: np.ndarray  # int32 [n, k]
 
+    @classmethod
+    def none(cls, k: int) -> "Triples":
+        return cls(*(np.zeros(shape, np.int32) for shape in (0, 1, 0, (0, k))))
+
     @property
     def size(self) -> int:
         return len(self.centers)

@@ -45,6 +45,12 @@ def plan_layout(context: SparkContext, run: RunConfig) -> Layout:
         raise InputError(
             "workers must start together, which needs spark.dynamicAllocation.enabled=false (or --workers 1)"
         )
+    encrypted = [key for key in ENCRYPTION if conf.get(key, "false").lower() == "true"]
+    if encrypted and run.workers != 1 and not run.plaintext:
+        raise InputError(
+            f"{encrypted[0]} is on, but workers would send weights to one another unencrypted: "
+            "allow that with --set run.plaintext=true, or give --workers 1"
+        )
     gpus = 0 if run.device == "cpu" else int(conf.get("spark.executor.resource.gpu.amount", "0"))
     if run.device == "cuda" and not gpus:
         raise InputError("--device cuda needs Spark to assign GPUs: set spark.executor.resource.gpu.amount")
@@ -56,12 +62,6 @@ def plan_layout(context: SparkContext, run: RunConfig) -> Layout:
         raise InputError(
             f"{workers} workers do not fit on {len(executors)} executors of {cores} cores and {gpus} GPUs: "
             f"lower --workers, or raise spark.executor.instances or {short}"
-        )
-    encrypted = [key for key in ENCRYPTION if conf.get(key, "false").lower() == "true"]
-    if encrypted and workers > 1 and not run.plaintext:
-        raise InputError(
-            f"{encrypted[0]} is on, but workers would send weights to one another unencrypted: "
-            "allow that with --set run.plaintext=true, or give --workers 1"
         )
     request = TaskResourceRequests().cpus(cores // each)
     if gpus:

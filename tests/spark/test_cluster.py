@@ -21,6 +21,11 @@ SMALL = (
     "--conf spark.driver.extraJavaOptions=-XX:TieredStopAtLevel=1 "
     "--conf spark.executor.extraJavaOptions=-XX:TieredStopAtLevel=1"
 )
+# The fixture's master does not authenticate, so this one brings its own.
+ENCRYPTED = (
+    "--master local-cluster[2,2,512] --conf spark.network.crypto.enabled=true "
+    "--conf spark.authenticate=true --conf spark.authenticate.secret=testing"
+)
 
 
 class Cluster:
@@ -79,7 +84,7 @@ def test_one_worker_trains_on_each_executor_and_the_loss_of_one_is_survived(clus
     run = start(cluster.train(corpus, "--sample=0", "--epochs=12"))
     wait_for(lambda: any(Path().glob("_model*/checkpoints/*/*/state.json")) or run.process.poll() is not None, 200)
     assert [len(worker.trainers()) for worker in cluster.workers] == [1, 1]
-    (executor,) = cluster.workers[1].process.children()
+    (executor,) = (child for child in cluster.workers[1].process.children() if child.name() == "java")
     cluster.workers[1].family()  # so that its orphans, if any, are known
     executor.kill()
     assert run.finish() == 0
@@ -104,7 +109,7 @@ def test_each_gpu_that_spark_assigns_gets_a_worker(cluster, run, topics_file):
         (["--workers=5"], {}, "spark.executor.cores"),
         (["--device=cuda"], {}, "spark.executor.resource.gpu.amount"),
         ([], {"spark": "--conf spark.dynamicAllocation.enabled=true"}, "spark.dynamicAllocation.enabled=false"),
-        ([], {"spark": "--conf spark.network.crypto.enabled=true"}, "run.plaintext=true"),
+        ([], {"spark": ENCRYPTED}, "run.plaintext=true"),
         ([], {"ship": False}, "--py-files"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
