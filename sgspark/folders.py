@@ -95,21 +95,18 @@ def working_in(work: Location, output: Location, finishes: bool = True) -> Itera
     new_parents = list(itertools.takewhile(lambda folder: not folder.exists(), work.parents if work.is_local else ()))
     is_new, spent = not work.exists(), False
     work.make_folder()
-    try:
-        with locked(work, output):
-            try:
-                yield
-                spent = finishes or is_new
-            except InputError:
-                spent = is_new  # a mistyped flag must not cost an earlier run's checkpoints
-                raise
-            finally:
-                spent = spent or not work.entries()
-    finally:
-        if spent:
-            work.remove()
-            for folder in itertools.takewhile(lambda folder: not folder.entries(), new_parents):
-                folder.remove()
+    with locked(work, output):
+        try:
+            yield
+            spent = finishes or is_new
+        except InputError:
+            spent = is_new  # a mistyped flag must not cost an earlier run's checkpoints
+            raise
+        finally:
+            if spent or not work.entries():
+                work.remove()
+                for folder in itertools.takewhile(lambda folder: not folder.entries(), new_parents):
+                    folder.remove()
 
 
 def _check_writable(folder: Location, what: str, remedy: str) -> None:

@@ -28,7 +28,8 @@ class Location:
     prefix: str = ""  # what goes before `path` to name it to the user
 
     @classmethod
-    def of(cls, name: "PathLike | Location") -> "Location":
+    def of(cls, name: "PathLike | Location", follow: bool = True) -> "Location":
+        """Unless told to `follow` it, a link to a file keeps its own name, whose extension says how to read it."""
         if isinstance(name, Location):
             return name
         scheme, separator, rest = os.fspath(name).partition("://")
@@ -36,7 +37,9 @@ class Location:
             text = rest or os.fspath(name)
             if not text:
                 raise InputError("a path is empty: name a file or folder")
-            return cls(arrow_fs.LocalFileSystem(), str(Path(text).expanduser().resolve()))
+            local = Path(text).expanduser()
+            local = local.parent.resolve() / local.name if not follow and local.is_file() else local.resolve()
+            return cls(arrow_fs.LocalFileSystem(), str(local))
         if re.match(r"[^/:]*:(?!\d+/)[^@]*@", rest):
             raise InputError(f"a password in a {scheme}:// path would reach the logs: give it through the environment")
         authority, _, path = rest.partition("/")

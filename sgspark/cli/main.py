@@ -1,6 +1,7 @@
 """The commands, and the exit codes: 0 done, 2 bad usage, settings or input, 1 anything that a retry might cure."""
 
 import argparse
+import logging
 import os
 import signal
 import sys
@@ -39,6 +40,7 @@ def build_parser() -> Parser:
 
 def main(arguments: Sequence[str] | None = None) -> None:
     signal.signal(signal.SIGTERM, lambda number, frame: _fail("terminated", 128 + number))  # and clean up
+    logging.basicConfig(handlers=[logging.NullHandler()])  # if the JVM dies, Py4J logs a traceback for every call
     try:
         options = build_parser().parse_args(arguments)
         options.command(options)

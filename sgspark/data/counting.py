@@ -61,12 +61,7 @@ def add_counts(tables: Sequence[pa.Table]) -> pa.Table:
 def most_frequent(counts: pa.Table, min_count: int, max_size: int | None) -> pa.Table:
     """The words to keep, in id order: by falling count, then by the word."""
     kept = counts.filter(pc.greater_equal(counts["count"], min_count))
-    return head(kept.sort_by([("count", "descending"), ("word", "ascending")]), max_size or len(kept))
-
-
-def head(counts: pa.Table, rows: int) -> pa.Table:
-    """A copy of the first rows. A slice would keep the whole table's buffers, and take them along when sent."""
-    return counts.take(np.arange(min(rows, len(counts))))
+    return kept.sort_by([("count", "descending"), ("word", "ascending")])[:max_size]
 
 
 def histogram(counts: pa.Table) -> np.ndarray:

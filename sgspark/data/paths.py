@@ -2,6 +2,7 @@
 
 import fnmatch
 import glob
+import os
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -23,7 +24,7 @@ def find_files(names: Sequence[PathLike], skip: Sequence[Location] = ()) -> list
         raise InputError("no input was given: name a text file, a folder or a glob")
     files: dict[str, InputFile] = {}
     for name in names:
-        place = Location.of(name)
+        place = Location.of(name, follow=False)
         try:
             # A path that exists is never a glob, whatever brackets it has.
             is_glob = not place.exists() and glob.has_magic(place.path)
@@ -33,7 +34,8 @@ def find_files(names: Sequence[PathLike], skip: Sequence[Location] = ()) -> list
             raise InputError(f"cannot read {name}: {error}") from None
         if not found:
             raise InputError(_why_nothing(name, place, is_glob))
-        files |= {str(file.location): file for file in found}
+        for file in found:  # a file counts once, however many links lead to it
+            files.setdefault(os.path.realpath(file.location.path) if place.is_local else str(file.location), file)
     return [files[path] for path in sorted(files)]
 
 

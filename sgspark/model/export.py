@@ -28,8 +28,8 @@ def export(words: pa.Array, vectors: np.ndarray, path: PathLike, format: str, ov
     file = Location.of(path)
     if format not in FORMATS:
         raise InputError(f"the export format must be {' or '.join(FORMATS)}, not {format!r}")
-    if file.is_folder():
-        raise InputError(f"{file} is a folder: name a file to export to")
+    if file.exists() and not file.info().is_file:
+        raise InputError(f"{file} is a folder, a pipe or a device: name a file to export to")
     if file.exists() and not overwrite:
         raise InputError(f"{file} already exists: choose another path, or give --overwrite")
     if unfit := words.filter(pc.match_substring_regex(words, r"^$|[\s\v\x85\pZ]")):

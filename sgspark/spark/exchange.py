@@ -20,13 +20,21 @@ def exchange(tables: RDD[pa.Table], keys_of: Callable[[pa.Table], np.ndarray], p
 
     def send(table: pa.Table) -> Iterator[tuple[int, bytes]]:
         _spare_imports()
-        for part, rows in split_by_key(table, keys_of(table), parts):
-            sink = pa.BufferOutputStream()
-            with pa.ipc.new_stream(sink, rows.schema) as writer:  # pickling a slice would send the whole table
-                writer.write_table(rows)
-            yield part, sink.getvalue().to_pybytes()
+        return ((part, pack(rows)) for part, rows in split_by_key(table, keys_of(table), parts))
 
-    return tables.flatMap(send).partitionBy(parts, int).map(lambda item: pa.ipc.open_stream(item[1]).read_all())
+    return tables.flatMap(send).partitionBy(parts, int).map(lambda item: unpack(item[1]))
+
+
+def pack(table: pa.Table) -> bytes:
+    """Arrow's own format. Pickling a slice would send the whole table."""
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, table.schema) as writer:
+        writer.write_table(table)
+    return sink.getvalue().to_pybytes()
+
+
+def unpack(packed: bytes | pa.Buffer) -> pa.Table:
+    return pa.ipc.open_stream(packed).read_all()
 
 
 @functools.cache

@@ -22,6 +22,7 @@ class Layout:
     threads: int
     per_executor: int  # workers
     local: bool
+    gpus: bool = False  # whether Spark assigns them
     profile: ResourceProfile | None = None  # what a worker's task asks of Spark, if more than other tasks do
 
 
@@ -68,7 +69,7 @@ def plan_layout(context: SparkContext, run: RunConfig) -> Layout:
         request.resource("gpu", 1)
     as_usual = cores // each == task_cores and float(conf.get("spark.task.resource.gpu.amount", "0")) == bool(gpus)
     profile = None if as_usual else ResourceProfileBuilder().require(request).build
-    return Layout(workers, run.threads or cores // each, each, local=False, profile=profile)
+    return Layout(workers, run.threads or cores // each, each, local=False, gpus=bool(gpus), profile=profile)
 
 
 def _executor_cores(context: SparkContext) -> list[int]:

@@ -54,9 +54,10 @@ def prepare(request: Request) -> None:
     if earlier and earlier.settings == config.portable():
         return progress.say(f"{folder} was already prepared from this input with these settings")
     output.check_free()
-    with working_in(work_folder(folder, config.run.work_dir), folder), _spark(config, progress) as jobs:
-        check_executors(jobs, folder.nearest_existing() if folder.is_local else folder.parent, config.run)
-        with counted(jobs, source, config, progress) as corpus:
+    work = work_folder(folder, config.run.work_dir)
+    with working_in(work, folder), _spark(config, progress) as jobs:
+        check_executors(jobs, [work, folder.nearest_existing() if folder.is_local else folder.parent], config.run)
+        with counted(jobs, source, config, work, progress) as corpus:
             check_room(folder, corpus.shard_bytes, "use a larger disk, or lower --epochs or --negatives")
             write_prepared(jobs, corpus, output, identity, progress)
     progress.say(f"Prepared {folder}")
@@ -113,7 +114,7 @@ class TrainRun:
         config = self.config
         with _spark(config, self.progress) as jobs:
             layout = plan_layout(jobs.context, config.run)
-            host_bytes = check_executors(jobs, self.work, config.run)
+            host_bytes = check_executors(jobs, [self.work], config.run)
             self.prepared = self.prepared or finished_shards(self.shards, self.shards_identity)
             if write:
                 self._remove_stale()
@@ -128,7 +129,7 @@ class TrainRun:
                 self.progress.say(f"Using the shards in {self.shards}")
                 plan = checked_plan(self.prepared.words, sum(shard.triples for shard in self.prepared.epoch(0)), 0)
             else:
-                with counted(jobs, self.source, config, self.progress) as corpus:
+                with counted(jobs, self.source, config, self.work, self.progress) as corpus:
                     plan = checked_plan(len(corpus.vocabulary), corpus.triples, corpus.shard_bytes)
                     if write:
                         scratch = Output(self.shards, prepared_files.CONTENTS, overwrite=True)

@@ -10,7 +10,7 @@ from sgspark.errors import InputError
 from sgspark.folders import check_room
 from sgspark.spark.layout import Layout
 from sgspark.storage import Location, size_text
-from sgspark.training.memory import worker_bytes
+from sgspark.training.memory import GPU_HOST_BYTES, worker_bytes
 from sgspark.training.schedule import Schedule
 
 MODEL_COPIES = 3  # in the work folder at once: two checkpoints, and the next one or the result
@@ -35,7 +35,8 @@ class Plan:
 
     def check_memory(self, context: SparkContext, host: int) -> None:
         """`host` is the least memory of an executor's machine."""
-        sharing, needed = self.layout.per_executor, self.layout.per_executor * self.worker_bytes
+        sharing = self.layout.per_executor
+        needed = sharing * (GPU_HOST_BYTES if self.layout.gpus else self.worker_bytes)  # a worker checks its own GPU
         need = (
             f"{self.words:,} words of dimension {self.config.training.dim} need {needed:,} bytes ({size_text(needed)}) "
             f"for {sharing} worker{'s' * (sharing > 1)}"

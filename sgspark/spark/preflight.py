@@ -2,7 +2,7 @@
 
 import time
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from sgspark.config import RunConfig
 from sgspark.errors import InputError, SgsparkError
@@ -15,27 +15,27 @@ from sgspark.version import VERSION
 SHIP = "install the driver's version on every node, or ship it with --py-files or --archives"
 
 
-def check_executors(jobs: Jobs, folder: Location, run: RunConfig) -> int:
-    """Check that executors have this sgspark and share `folder`. Returns the least memory of their hosts."""
+def check_executors(jobs: Jobs, folders: Sequence[Location], run: RunConfig) -> int:
+    """Check that executors have this sgspark and share the `folders`. Returns the least memory of their hosts."""
     if is_local(jobs.context.master):
         return host_bytes()
-    token, expected = folder / f".{uuid.uuid4().hex}.probe", VERSION
+    tokens, expected = [folder / f".{uuid.uuid4().hex}.probe" for folder in folders], VERSION
 
     def probe(numbers: Iterable[int]) -> Iterator[int]:
         from sgspark.version import VERSION as installed
 
         if installed != expected:
             raise InputError(f"an executor has sgspark {installed}, and the driver has {expected}: {SHIP}")
-        try:
-            token.read()
-            reply = folder / f".{uuid.uuid4().hex}.probe"
-            reply.write(b"")
-            reply.remove()
-        except OSError as error:
-            raise InputError(
-                f"an executor cannot read and write {folder} ({error}): "
-                "put it on storage that all nodes share, with --work-dir when training"
-            ) from None
+        for token in tokens:
+            try:
+                token.read()
+                (reply := token.parent / f".{uuid.uuid4().hex}.probe").write(b"")
+                reply.remove()
+            except OSError as error:
+                raise InputError(
+                    f"an executor cannot read and write {token.parent} ({error}): "
+                    "put --work-dir, and a prepared folder, on storage that all nodes share"
+                ) from None
         yield host_bytes()
 
     deadline = time.monotonic() + run.timeout
@@ -45,7 +45,8 @@ def check_executors(jobs: Jobs, folder: Location, run: RunConfig) -> int:
             raise SgsparkError(f"no executor ran a task in {run.timeout:g} s: check that the cluster has free cores")
 
     tasks = max(2, jobs.context.defaultParallelism)
-    token.write(b"?")
+    for token in tokens:
+        token.write(b"?")
     try:
         probes = jobs.context.parallelize(range(tasks), tasks).mapPartitions(jobs.reporting(probe))
         return min(jobs.collect(probes, watch))
@@ -54,4 +55,5 @@ def check_executors(jobs: Jobs, folder: Location, run: RunConfig) -> int:
             raise InputError(f"the executors lack a package ({str(error).partition(': ')[2]}): {SHIP}") from None
         raise
     finally:
-        token.remove()
+        for token in tokens:
+            token.remove()

@@ -19,12 +19,13 @@ from sgspark.folders import Output
 from sgspark.manifest import write_manifest
 from sgspark.progress import Progress, Update
 from sgspark.records import Corpus
-from sgspark.spark.exchange import batches, exchange
+from sgspark.spark.exchange import batches, exchange, pack, unpack
 from sgspark.spark.jobs import Jobs
 from sgspark.spark.sources import Source
 from sgspark.storage import Location, size_text
 
 TOKENS_PER_COUNTER = 1 << 26
+COUNTS = "counts"  # the kept words reach the driver through this folder, so spark.driver.maxResultSize is no limit
 
 
 @dataclass(frozen=True)
@@ -50,14 +51,14 @@ class Counted:
 
 
 @contextlib.contextmanager
-def counted(jobs: Jobs, source: Source, config: Config, progress: Progress) -> Iterator[Counted]:
+def counted(jobs: Jobs, source: Source, config: Config, work: Location, progress: Progress) -> Iterator[Counted]:
     blocks = source.blocks(jobs).persist(StorageLevel.DISK_ONLY)
     try:
         with progress.stage("Tokenizing") as update:
             sizes = jobs.collect(blocks.map(lambda block: (block.sentences, len(block.ids))), update)
         lines, tokens = sum(size[0] for size in sizes), sum(size[1] for size in sizes)
         with progress.stage("Counting") as update:
-            vocabulary, tally = _count(jobs, blocks, tokens, source.tokenized, config, update)
+            vocabulary, tally = _count(jobs, blocks, tokens, source.tokenized, config, work / COUNTS, update)
         totals = counting.describe_corpus(vocabulary, tally, source.files, lines, source.tokenized)
         progress.say(
             f"Read {totals.tokens:,} tokens in {totals.sentences:,} sentences; kept {len(vocabulary):,} of "
@@ -65,6 +66,7 @@ def counted(jobs: Jobs, source: Source, config: Config, progress: Progress) -> I
         )
         yield Counted(config, blocks, vocabulary, totals)
     finally:
+        (work / COUNTS).remove()
         blocks.unpersist()
 
 
@@ -82,7 +84,7 @@ def write_prepared(jobs: Jobs, corpus: Counted, output: Output, fingerprint: str
 
 
 def _count(
-    jobs: Jobs, blocks: RDD[Tokens], tokens: int, tokenized: bool, config: Config, update: Update
+    jobs: Jobs, blocks: RDD[Tokens], tokens: int, tokenized: bool, config: Config, folder: Location, update: Update
 ) -> tuple[pa.Table, counting.Tally]:
     min_count, max_size = config.vocabulary.min_count, config.vocabulary.max_size
 
@@ -95,11 +97,19 @@ def _count(
     partial = blocks.mapPartitions(lambda blocks: map(counting.count_words, batches(blocks)))
     parts = max(min(jobs.context.defaultParallelism, tokens >> 20), 1 + tokens // TOKENS_PER_COUNTER)
     totals = exchange(partial, lambda table: hash_words(table["word"].combine_chunks()), parts).mapPartitions(total)
+    quotas = None
     if max_size and parts > 1:  # find the cut first, so that the words below it never reach the driver
-        histograms = jobs.collect(totals.map(lambda part: counting.histogram(part[1])), update)
-        quotas = counting.quotas(histograms, max_size)
-        totals = totals.mapPartitionsWithIndex(lambda i, part: ((t, counting.head(c, quotas[i])) for t, c in part))
-    tallies, tables = zip(*jobs.collect(totals, update), strict=True)
+        quotas = counting.quotas(jobs.collect(totals.map(lambda part: counting.histogram(part[1])), update), max_size)
+
+    def save(parts: Iterable[tuple[int, counting.Tally, pa.Table]]) -> Iterator[counting.Tally]:
+        for number, tally, kept in parts:
+            (folder / str(number)).write(pack(kept[: quotas[number]] if quotas else kept))
+            yield tally
+
+    folder.make_folder()
+    numbered = totals.mapPartitionsWithIndex(lambda number, part: ((number, *item) for item in part))
+    tallies = jobs.collect(numbered.mapPartitions(jobs.reporting(save)), update)
+    tables = [unpack((folder / str(number)).read()) for number in range(parts)]
     tally = sum(tallies, counting.Tally())
     return counting.choose_vocabulary(tables, tally, config.vocabulary, config.tokenizer if tokenized else None), tally
 

@@ -3,20 +3,22 @@
 import contextlib
 import os
 import shutil
+import signal
 import sys
 import tempfile
+import threading
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
 import psutil
-from py4j.protocol import Py4JError
+from py4j.protocol import Py4JError, Py4JNetworkError
 from pyspark import SparkConf, SparkContext
 from pyspark.errors import PySparkException
 from pyspark.java_gateway import launch_gateway
 
 from sgspark.config import RunConfig
-from sgspark.errors import InputError
+from sgspark.errors import InputError, SgsparkError
 from sgspark.spark.failures import root_cause
 from sgspark.training.memory import host_bytes
 
@@ -46,7 +48,10 @@ def spark_context(run: RunConfig) -> Iterator[SparkContext]:
             # Spark would take the python3 on PATH, which may not be the one that has sgspark.
             stack.callback(setattr, context, "pythonExec", context.pythonExec)
             context.pythonExec = sys.executable
-        yield context
+        try:
+            yield context
+        except (Py4JNetworkError, ConnectionError) as error:
+            raise SgsparkError("Spark's driver JVM has died, perhaps for lack of memory: run again") from error
 
 
 @contextlib.contextmanager
@@ -57,6 +62,7 @@ def _new_context(run: RunConfig) -> Iterator[SparkContext]:
         else:
             conf = SparkConf(loadDefaults=False).setAll(list(_settings(run).items()))
             gateway = None if SparkContext._gateway else stack.enter_context(_jvm(conf))
+        interrupt = signal.getsignal(signal.SIGINT)
         try:
             with warnings.catch_warnings():  # PySpark's doubts about pandas 3 do not concern Arrow batches
                 warnings.filterwarnings("ignore", ".*pandas", FutureWarning)
@@ -66,6 +72,8 @@ def _new_context(run: RunConfig) -> Iterator[SparkContext]:
                 f"Spark did not start ({root_cause(error)}): check --master and Spark's settings"
             ) from error
         stack.callback(context.stop)
+        if interrupt and threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGINT, interrupt)  # PySpark's own handler would outlive the context
         yield context
 
 

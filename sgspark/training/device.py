@@ -5,10 +5,19 @@ from collections.abc import Sequence
 import torch
 
 from sgspark.errors import InputError
+from sgspark.storage import size_text
 
 
 def local_gpus() -> range:
     return range(torch.cuda.device_count())
+
+
+def check_gpu_memory(device: torch.device, needed: int) -> None:
+    if device.type == "cuda" and needed > (total := torch.cuda.get_device_properties(device).total_memory):
+        raise InputError(
+            f"a worker needs {needed:,} bytes ({size_text(needed)}), but its GPU has {size_text(total)}: "
+            "lower --dim or --max-vocab, or give --device cpu"
+        )
 
 
 def choose_device(choice: str, gpus: Sequence[int], rank: int = 0, workers: int = 1) -> torch.device:

@@ -10,6 +10,7 @@ import psutil
 from sgspark.padding import row_stride
 
 OVERHEAD = 700 << 20  # Python, PyTorch, Numba, private rows, decoded row groups and merge buffers
+GPU_HOST_BYTES = 2 << 30  # an allowance for CUDA's libraries, when the model itself is on a GPU
 PRIVATE_ROWS = 1 << 15  # rarer rows than these are seldom in two cores' caches at once
 PRIVATE_BYTES = 128 << 20  # the cap on all threads' private rows together
 

@@ -16,10 +16,11 @@ from sgspark.kernels.guard import contexts_per_step, triples_in_flight
 from sgspark.kernels.weights import Weights
 from sgspark.records import Status, Training
 from sgspark.training.checkpoint import Checkpoints
+from sgspark.training.device import check_gpu_memory
 from sgspark.training.group import Group
 from sgspark.training.history import History
 from sgspark.training.job import Job
-from sgspark.training.memory import peak_bytes, private_rows
+from sgspark.training.memory import peak_bytes, private_rows, worker_bytes
 from sgspark.training.merge import Merger
 from sgspark.training.replica import Replica
 from sgspark.training.schedule import Period, Schedule, share
@@ -39,6 +40,7 @@ class Worker:
         self._sizes = [sum(shard.triples for shard in shards) for shards in self._epochs]
         self._history = History(config, sum(self._sizes))
 
+        check_gpu_memory(device, worker_bytes(words, dim, group.size))
         self.weights = Weights.zeros(words, dim, device)
         self._checkpoints = Checkpoints(job.checkpoints, group) if job.checkpoints else None
         if state := self._checkpoints and self._checkpoints.restore(self.weights):

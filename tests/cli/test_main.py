@@ -78,6 +78,7 @@ sys.exit(", ".join({"pyspark", "py4j", "torch", "numba", "triton"} & set(sys.mod
         ("similar . king", "is not a model"),
         ("similar model kign", "did you mean king"),
         ("similar model king -k 0", "1 or more"),
+        ("export model --format word2vec-text -o model --overwrite", "name a file"),
         ("export model --format csv -o out", "word2vec-text or word2vec-binary"),
         ("export model --format word2vec-text -o /proc/out", "cannot write"),
     ],

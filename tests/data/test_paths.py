@@ -38,6 +38,12 @@ def test_file_uris_are_literal(tmp_path):
     assert [file.location.name for file in find_files([f"file://{tmp_path}/x[1]"])] == ["e.txt"]
 
 
+def test_a_link_keeps_its_name_and_a_loop_of_links_repeats_nothing(tmp_path):
+    (tmp_path / "link.gz").symlink_to("b.md")
+    (tmp_path / "sub/loop").symlink_to(".")
+    assert [file.location.name for file in find_files(["link.gz", "sub"])] == ["link.gz", "c.txt", "d.txt"]
+
+
 def test_the_runs_own_output_is_not_input():
     assert len(find_files(["."], skip=[Location.of("sub")])) == 3
 

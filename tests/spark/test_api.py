@@ -41,7 +41,7 @@ def write(text, name="corpus.txt"):
 
 def test_training_on_two_workers_leaves_a_model_and_nothing_else(spark, topics_file, capsys):
     settings = spark.sparkContext.getConf().getAll()
-    model = sgspark.train(topics_file, "model", workers=2, device="cpu", dim=1000)  # the model exceeds maxResultSize
+    model = sgspark.train(topics_file, "model", workers=2, device="cpu")
     assert purity(model.words, model.vectors) > 0.98
     assert dict(zip(model.words, model.counts, strict=True)) == collections.Counter(topics_file.read_text().split())
     assert os.listdir() == ["model"]
@@ -50,6 +50,11 @@ def test_training_on_two_workers_leaves_a_model_and_nothing_else(spark, topics_f
     assert spark.sparkContext.getConf().getAll() == settings
     assert spark.sparkContext.getLocalProperty("spark.jobGroup.id") is None
     assert not spark.sparkContext._jsc.getPersistentRDDs()
+
+
+def test_a_vocabulary_larger_than_the_drivers_result_limit_trains():
+    corpus = write("".join(f"first{i} second{i}\n" for i in range(50_000)))
+    assert len(sgspark.train(corpus, "model", dim=8, **EXACT)) == 100_000
 
 
 def test_triples_are_the_same_from_any_source_and_partitioning(spark, tmp_path, monkeypatch):

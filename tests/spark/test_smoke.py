@@ -1,0 +1,27 @@
+"""One pass over every part of Spark that sgspark touches. CI runs it on Spark 3.5 as well."""
+
+import sys
+
+import sgspark
+from tests.corpora import purity
+
+SCRIPT = """
+import os, sys, sgspark
+from pyspark.sql import SparkSession
+
+spark = (
+    SparkSession.builder.master("local-cluster[2,2,1024]")
+    .config("spark.executor.instances", "2").config("spark.ui.enabled", "false").getOrCreate()
+)
+assert spark.version.startswith(os.environ.get("EXPECTED_SPARK", ""))
+sgspark.prepare(sys.argv[1], "shards")
+assert spark.read.parquet("shards/triples").count() > 0
+sgspark.train(spark.read.text(sys.argv[1]), "model", max_vocab=190, device="cpu")
+"""
+
+
+def test_files_and_a_frame_on_separate_executors(run, topics_file):
+    assert "2 workers of 2 threads" in run([sys.executable, "-c", SCRIPT, topics_file])
+    model = sgspark.load("model")
+    assert len(model) == 190
+    assert purity(model.words, model.vectors) > 0.98
