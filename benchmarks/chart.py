@@ -1,6 +1,6 @@
 """Draw docs/quality-by-workers.png from the table in docs/averaging.md, so that the figures stand in one place.
 
-    python -m benchmarks.chart
+python -m benchmarks.chart
 """
 
 import re

@@ -45,7 +45,7 @@ class VocabularyConfig:
 @dataclass(frozen=True)
 class SamplingConfig:
     window: int = setting(5, "The greatest distance from a center to its contexts", 1, 1000, flag="window")
-    negatives: int = setting(5, "Negatives drawn for each center", 1, 1000, flag="negatives")
+    negatives: int = setting(5, "Negatives drawn for each center", 1, 500, flag="negatives")
     sample: float = setting(1e-3, "Thin out words above this share of the tokens; 0 keeps all", 0, 1, flag="sample")
     exponent: float = setting(0.75, "Negatives are drawn in proportion to count to this power", -2, 2, flag="exponent")
     epochs: int = setting(5, "Passes over the corpus", 1, 10_000, flag="epochs")

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import xxhash
 
 from sgspark.errors import InputError
-from sgspark.locks import locked
+from sgspark.locks import LOCK, locked
 from sgspark.storage import Location, size_text
 
 UNFINISHED = "_sgspark-unfinished"  # marks a folder that sgspark has begun to fill, and may fill again
@@ -63,18 +63,18 @@ class Output:
             (self.folder / name).remove()
 
     def publish(self, staged: Location) -> None:
-        """Move finished contents in, the manifest last. An older model stays until only renames are left to do."""
+        """Bring finished contents in, the manifest last. On disk, an old model stays until only renames are left."""
         with contextlib.ExitStack() as stack:
             if self.folder.is_local and not staged.same_disk(self.folder):
                 nearby = self.folder.nearest_existing() / f".{uuid.uuid4().hex}.partial"
                 stack.callback(nearby.remove)
                 nearby.make_folder()
                 for name in self.contents:
-                    (staged / name).move_to(nearby / name)
+                    (staged / name).bring_to(nearby / name)
                 staged = nearby
             with self.filling():
                 for name in reversed(self.contents):
-                    (staged / name).move_to(self.folder / name)
+                    (staged / name).bring_to(self.folder / name)
 
 
 def work_folder(output: Location, work_dir: str | None) -> Location:
@@ -93,17 +93,14 @@ def working_in(work: Location, output: Location, finishes: bool = True) -> Itera
     _check_writable(output, "the output", "choose another with -o")
     _check_writable(work, "the work folder", "choose another with --work-dir")
     new_parents = list(itertools.takewhile(lambda folder: not folder.exists(), work.parents if work.is_local else ()))
-    is_new, spent = not work.exists(), False
+    spent = False
     work.make_folder()
     with locked(work, output):
         try:
             yield
-            spent = finishes or is_new
-        except InputError:
-            spent = is_new  # a mistyped flag must not cost an earlier run's checkpoints
-            raise
+            spent = finishes
         finally:
-            if spent or not work.entries():
+            if spent or all(entry.base_name == LOCK for entry in work.entries()):
                 work.remove()
                 for folder in itertools.takewhile(lambda folder: not folder.entries(), new_parents):
                     folder.remove()
@@ -119,6 +116,6 @@ def _check_writable(folder: Location, what: str, remedy: str) -> None:
         raise InputError(f"cannot write {what} {folder} ({reason}): {remedy}") from None
 
 
-def check_room(folder: Location, size: int, remedy: str) -> None:
-    if folder.is_local and size > (free := shutil.disk_usage(folder.nearest_existing().path).free):
+def check_room(folder: Location, size: int, remedy: str, reclaimable: int = 0) -> None:
+    if folder.is_local and size > (free := reclaimable + shutil.disk_usage(folder.nearest_existing().path).free):
         raise InputError(f"{folder} needs about {size_text(size)}, but its disk has {size_text(free)} free: {remedy}")

@@ -11,20 +11,20 @@ from collections.abc import Iterator
 from sgspark.errors import InputError
 from sgspark.storage import Location
 
-LEASE = "lease"
+LOCK = "lock"
 RENEW_SECONDS = 5
 SILENCE_SECONDS = 30  # a lease that nobody renews for this long belongs to a run that died
 
 
 def locked(work: Location, output: Location) -> contextlib.AbstractContextManager[None]:
     busy = InputError(f"another run is writing {output}: wait for it, or choose another output")
-    return _flock(work, busy) if work.is_local else _lease(work / LEASE, busy)
+    return (_flock if work.is_local else _lease)(work / LOCK, busy)
 
 
 @contextlib.contextmanager
-def _flock(folder: Location, busy: InputError) -> Iterator[None]:
+def _flock(file: Location, busy: InputError) -> Iterator[None]:
     """The system frees it the moment that its holder dies."""
-    descriptor = os.open(folder.path, os.O_RDONLY)
+    descriptor = os.open(file.path, os.O_RDWR | os.O_CREAT, 0o666)
     try:
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)

@@ -70,7 +70,7 @@ def read_checked(file: Location, digest: FileDigest) -> pa.Buffer:
     remedy = f"restore {file.parent} from a copy, or make it again"
     if not file.exists():
         raise InputError(f"{file} is missing: {remedy}")
-    content = file.read()
+    content = file.read(mapped=True)
     if content.size != digest.bytes:
         raise InputError(f"{file} has {content.size:,} bytes where {digest.bytes:,} were written: {remedy}")
     if xxhash.xxh3_64_hexdigest(content) != digest.xxh3:

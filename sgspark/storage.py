@@ -5,6 +5,7 @@ import functools
 import os
 import posixpath
 import re
+import shutil
 import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -37,8 +38,12 @@ class Location:
             text = rest or os.fspath(name)
             if not text:
                 raise InputError("a path is empty: name a file or folder")
-            local = Path(text).expanduser()
-            local = local.parent.resolve() / local.name if not follow and local.is_file() else local.resolve()
+            try:
+                local = Path(text).expanduser()
+                local = local.parent.resolve() / local.name if not follow and local.is_file() else local.resolve()
+                str(local).encode()
+            except (RuntimeError, OSError, ValueError) as error:
+                raise InputError(f"cannot use the path {text!r} ({error}): check it, or rename the file") from None
             return cls(arrow_fs.LocalFileSystem(), str(local))
         if re.match(r"[^/:]*:(?!\d+/)[^@]*@", rest):
             raise InputError(f"a password in a {scheme}:// path would reach the logs: give it through the environment")
@@ -108,20 +113,25 @@ class Location:
         if self.exists():
             (self.fs.delete_dir if self.is_folder() else self.fs.delete_file)(self.path)
 
-    def move_to(self, target: "Location") -> None:
-        """Move a file, by renaming it if both lie on one disk."""
+    def size(self) -> int:
+        """The bytes of all the files under this folder."""
+        found = self.fs.get_file_info(arrow_fs.FileSelector(self.path, allow_not_found=True, recursive=True))
+        return sum(info.size or 0 for info in found)
+
+    def bring_to(self, target: "Location") -> None:
+        """Rename a file if both lie on one disk, and otherwise copy it. S3's own copy stops at 5 GB."""
         if self.same_disk(target):
             with contextlib.suppress(OSError):  # two mounts of one disk refuse a rename
                 return self.fs.move(self.path, target.path)
-        arrow_fs.copy_files(self.path, target.path, source_filesystem=self.fs, destination_filesystem=target.fs)
-        self.remove()
+        with self.open() as source, target.writing() as stream:
+            shutil.copyfileobj(source, stream, 16 << 20)
 
     def open(self) -> pa.NativeFile:
         return self.fs.open_input_file(self.path)
 
-    def read(self) -> pa.Buffer:
-        """The whole file. A local one is mapped into memory, not copied."""
-        with pa.memory_map(self.path) if self.is_local else self.open() as file:
+    def read(self, mapped: bool = False) -> pa.Buffer:
+        """The whole file. A local one can be `mapped` into memory instead of copied."""
+        with pa.memory_map(self.path) if mapped and self.is_local else self.open() as file:
             return file.read_buffer()
 
     @contextlib.contextmanager
@@ -139,7 +149,7 @@ class Location:
             raise
 
     def write(self, data: bytes) -> None:
-        with self.writing() as stream:
+        with self.writing() if self.is_local else self.fs.open_output_stream(self.path, compression=None) as stream:
             stream.write(data)
 
 

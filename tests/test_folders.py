@@ -63,14 +63,16 @@ def test_publishing_across_disks(tmp_path):
     assert os.listdir(tmp_path) == ["model"]
 
 
-@pytest.mark.parametrize(("error", "kept"), [(InputError, False), (SgsparkError, True), (KeyboardInterrupt, True)])
-def test_work_is_kept_only_if_running_again_could_use_it(tmp_path, error, kept):
+@pytest.mark.parametrize("error", [InputError, SgsparkError, KeyboardInterrupt])
+@pytest.mark.parametrize("kept", [True, False])
+def test_after_a_failure_the_work_folder_stays_only_if_it_holds_work(tmp_path, error, kept):
     model = Location.of(tmp_path / "new" / "parents" / "model")
     work = work_folder(model, None)
 
     def run():
         with working_in(work, model):
-            (work / "shard").write(b"")
+            if kept:
+                (work / "shard").write(b"")
             raise error
 
     with pytest.raises(error):

@@ -41,6 +41,7 @@ def build_parser() -> Parser:
 def main(arguments: Sequence[str] | None = None) -> None:
     signal.signal(signal.SIGTERM, lambda number, frame: _fail("terminated", 128 + number))  # and clean up
     logging.basicConfig(handlers=[logging.NullHandler()])  # if the JVM dies, Py4J logs a traceback for every call
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         options = build_parser().parse_args(arguments)
         options.command(options)

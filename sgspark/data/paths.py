@@ -11,6 +11,8 @@ from pyarrow.fs import FileType
 from sgspark.errors import InputError
 from sgspark.storage import Location, PathLike
 
+HIDDEN = (".", "_")
+
 
 class InputFile(NamedTuple):
     location: Location
@@ -28,49 +30,57 @@ def find_files(names: Sequence[PathLike], skip: Sequence[Location] = ()) -> list
         try:
             # A path that exists is never a glob, whatever brackets it has.
             is_glob = not place.exists() and glob.has_magic(place.path)
-            matches = _expand(place) if is_glob else [place.info()]
-            found = [file for match in matches for file in _walk(place, match, skip)]
+            matches, seen = _expand(place) if is_glob else [place.info()], set(map(_real, skip))
+            found = [i for match in matches for i in _walk(place, match, seen) if i.type != FileType.Directory]
         except OSError as error:
             raise InputError(f"cannot read {name}: {error}") from None
+        except UnicodeError:
+            raise InputError(f"a file's name in {name} is not UTF-8: rename it") from None
         if not found:
-            raise InputError(_why_nothing(name, place, is_glob))
-        for file in found:  # a file counts once, however many links lead to it
-            files.setdefault(os.path.realpath(file.location.path) if place.is_local else str(file.location), file)
+            what = f"no file matches {name}" if is_glob else f"the folder {name} holds no files"
+            raise InputError(f"{what} (names that start with . or _ are skipped): check the path")
+        for info in found:
+            file = place.at(info.path)
+            if info.type == FileType.NotFound:
+                raise InputError(f"{file} does not exist: check the path")
+            if info.type != FileType.File:
+                raise InputError(f"{file} is not a regular file: save its content to one first")
+            files.setdefault(_real(file), InputFile(file, info.size, info.mtime_ns))
     return [files[path] for path in sorted(files)]
 
 
-def _why_nothing(name: PathLike, place: Location, is_glob: bool) -> str:
-    if is_glob:
-        return f"no file matches {name}: check the pattern"
-    if place.is_folder():
-        return f"the folder {name} holds no files (names that start with . or _ are skipped): check the path"
-    if place.exists():
-        return f"{name} is not a regular file: save its content to one first"
-    return f"{name} does not exist: check the path"
-
-
-def _visible(folder: Location) -> list[Any]:
+def _entries(folder: Location, hidden: bool = False) -> list[Any]:
     """Spark and Hadoop leave markers and checksums, such as _SUCCESS and .part-0.crc, beside their output."""
-    return [info for info in folder.entries() if not info.base_name.startswith((".", "_"))]
+    if not folder.is_local:
+        return [info for info in folder.entries() if hidden or not info.base_name.startswith(HIDDEN)]
+    # pyarrow's own listing leaves out a broken link, which may be a part of the corpus that is not mounted.
+    names = sorted(name for name in os.listdir(folder.path) if hidden or not name.startswith(HIDDEN))
+    return [(folder / name).info() for name in names]
 
 
-def _walk(root: Location, info: Any, skip: Sequence[Location]) -> Iterator[InputFile]:
+def _real(place: Location) -> str:
+    """What all the links to one file or folder have in common."""
+    return os.path.realpath(place.path) if place.is_local else str(place)
+
+
+def _walk(root: Location, info: Any, seen: set[str]) -> Iterator[Any]:
+    """`info` and all that is under it, passing over the folders in `seen`."""
     place = root.at(info.path)
-    if info.type == FileType.File:
-        yield InputFile(place, info.size, info.mtime_ns)
-    elif info.type == FileType.Directory and place not in skip:
-        for entry in _visible(place):
-            yield from _walk(root, entry, skip)
+    if info.type != FileType.Directory:
+        yield info
+    elif _real(place) not in seen:
+        seen.add(_real(place))
+        yield info
+        for entry in _entries(place):
+            yield from _walk(root, entry, seen)
 
 
 def _expand(pattern: Location) -> list[Any]:
     """What a glob matches. `**` stands for any depth of folders."""
     if pattern.exists() or not glob.has_magic(pattern.path):
         return [pattern.info()]
-    folders = [pattern.at(info.path) for info in _expand(pattern.parent) if info.type == FileType.Directory]
+    folders = [info for info in _expand(pattern.parent) if info.type == FileType.Directory]
     if pattern.name == "**":
-        for folder in folders:  # the list grows as it goes
-            folders += [pattern.at(info.path) for info in _visible(folder) if info.type == FileType.Directory]
-        return [folder.info() for folder in folders]
-    listing = Location.entries if pattern.name.startswith((".", "_")) else _visible
-    return [info for folder in folders for info in listing(folder) if fnmatch.fnmatchcase(info.base_name, pattern.name)]
+        return [info for top in folders for info in _walk(pattern, top, set()) if info.type == FileType.Directory]
+    entries = (info for top in folders for info in _entries(pattern.at(top.path), pattern.name.startswith(HIDDEN)))
+    return [info for info in entries if fnmatch.fnmatchcase(info.base_name, pattern.name)]

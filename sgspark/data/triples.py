@@ -14,8 +14,9 @@ class Triples(NamedTuple):
     negatives: np.ndarray  # int32 [n, k]
 
     @classmethod
-    def none(cls, k: int) -> "Triples":
-        return cls(*(np.zeros(shape, np.int32) for shape in (0, 1, 0, (0, k))))
+    def example(cls, k: int) -> "Triples":
+        """One triple that fits any vocabulary."""
+        return cls(*(np.array(ids, np.int32) for ids in ([0], [0, 1], [1], [[1] * k])))
 
     @property
     def size(self) -> int:

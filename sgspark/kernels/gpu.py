@@ -13,40 +13,32 @@ import triton
 import triton.language as tl
 
 from sgspark.data.triples import Triples
-from sgspark.errors import InputError
 from sgspark.kernels.guard import Guard
 from sgspark.kernels.weights import Weights
 from sgspark.padding import row_stride
 
-MAX_SCORES = 128 * 128  # a triple's scores, padded, must fit a program's registers
-MAX_TILE = 4096  # and so must this many floats of X or of B
+MAX_TILE = 4096  # floats of X or of B that a program holds at once
 
 
 def train(weights: Weights, triples: Triples, rate: float, guard: Guard) -> torch.Tensor:
     matrices = weights.matrices
     longest = int(np.diff(triples.offsets).max(initial=0))
-    shape, warps = launch_shape(weights.dim, longest, triples.negatives.shape[1])
+    shape, options = launch_shape(weights.dim, longest, triples.negatives.shape[1])
     arrays = [_upload(array, matrices.device) for array in triples.trimmed()]
     losses = matrices.new_zeros(guard.in_flight)
     for start, stop in guard.launches(weights, triples, rate):
         programs = min(guard.in_flight, stop - start)
-        sgns[(programs,)](
-            *matrices, *guard.shares, guard.load, *arrays, losses, start, stop, rate, **shape, num_warps=warps
-        )
+        sgns[(programs,)](*matrices, *guard.shares, guard.load, *arrays, losses, start, stop, rate, **shape, **options)
     return losses.sum(dtype=torch.float64)
 
 
-def launch_shape(dim: int, contexts: int, k: int) -> tuple[dict[str, int], int]:
-    """The kernel's constants and its number of warps. `tl.dot` needs each side to be a power of two, 16 or more."""
+def launch_shape(dim: int, contexts: int, k: int) -> tuple[dict[str, int], dict[str, int]]:
+    """The kernel's constants and launch options. `tl.dot` needs each side to be a power of two, 16 or more."""
     rows, targets = (max(16, triton.next_power_of_2(size)) for size in (contexts, 1 + k))
-    if rows * targets > MAX_SCORES:
-        raise InputError(
-            f"{contexts} contexts with {k} negatives are too many for the GPU kernel: lower --window or --negatives, "
-            "or give --device cpu"
-        )
     columns = max(16, min(triton.next_power_of_2(dim), 128, MAX_TILE // max(rows, targets)))
     shape = {"K": k, "STRIDE": row_stride(dim), "CONTEXTS": rows, "TARGETS": targets, "COLUMNS": columns}
-    return shape, 2 if max(rows, targets) == 16 else 4 if rows * targets <= 4096 else 8
+    warps = 2 if max(rows, targets) == 16 else 4 if rows * targets <= 4096 else 8
+    return shape, {"num_warps": warps, "num_stages": 1}  # with more stages, Triton would load through L1
 
 
 def _upload(array: np.ndarray, device: torch.device) -> torch.Tensor:

@@ -33,7 +33,10 @@ def launch(context: SparkContext, job: Job, layout: Layout, staged: Location, pr
                 if not (retries_left and error.passing):
                     raise
                 progress.say(f"Training stopped: {error}. Going on from the last checkpoint")
-            layout = plan_layout(context, run)  # the executors may have changed
+            try:
+                layout = plan_layout(context, run)
+            except InputError:  # too few executors are left for the workers that the user asked for
+                layout = plan_layout(context, dataclasses.replace(run, workers=None))
             job = dataclasses.replace(job, threads=layout.threads)
     training = result.training
     if result.resumed_from_round:

@@ -22,7 +22,7 @@ class Layout:
     threads: int
     per_executor: int  # workers
     local: bool
-    gpus: bool = False  # whether Spark assigns them
+    gpus: bool = False  # whether the workers are known to train on GPUs
     profile: ResourceProfile | None = None  # what a worker's task asks of Spark, if more than other tasks do
 
 
@@ -40,9 +40,12 @@ def plan_layout(context: SparkContext, run: RunConfig) -> Layout:
             from sgspark.training.device import choose_device, local_gpus
 
             choose_device(run.device, local_gpus(), 0, workers)
-        return Layout(workers, run.threads or max(1, min(cores, usable_cores()) // workers), workers, local=True)
+        return Layout(
+            workers, run.threads or max(1, min(cores, usable_cores()) // workers), workers, True, run.device == "cuda"
+        )
 
-    if run.workers != 1 and conf.get("spark.dynamicAllocation.enabled", "false").lower() == "true":
+    dynamic = conf.get("spark.dynamicAllocation.enabled", "false").lower() == "true"
+    if dynamic and run.workers != 1:
         raise InputError(
             "workers must start together, which needs spark.dynamicAllocation.enabled=false (or --workers 1)"
         )
@@ -55,7 +58,8 @@ def plan_layout(context: SparkContext, run: RunConfig) -> Layout:
     gpus = 0 if run.device == "cpu" else int(conf.get("spark.executor.resource.gpu.amount", "0"))
     if run.device == "cuda" and not gpus:
         raise InputError("--device cuda needs Spark to assign GPUs: set spark.executor.resource.gpu.amount")
-    executors = _await_executors(context, run.timeout)
+    # Under dynamic allocation, no executor need exist until there is a task for it.
+    executors = [int(conf.get("spark.executor.cores", "1"))] if dynamic else _await_executors(context, run.timeout)
     workers = run.workers or len(executors) * max(1, gpus)
     each, cores = math.ceil(workers / len(executors)), min(executors)
     if each > (gpus or cores) or each > cores:

@@ -56,7 +56,7 @@ def prepare(request: Request) -> None:
     output.check_free()
     work = work_folder(folder, config.run.work_dir)
     with working_in(work, folder), _spark(config, progress) as jobs:
-        check_executors(jobs, [work, folder.nearest_existing() if folder.is_local else folder.parent], config.run)
+        check_executors(jobs, config, [work, folder.nearest_existing() if folder.is_local else folder.parent])
         with counted(jobs, source, config, work, progress) as corpus:
             check_room(folder, corpus.shard_bytes, "use a larger disk, or lower --epochs or --negatives")
             write_prepared(jobs, corpus, output, identity, progress)
@@ -98,13 +98,7 @@ class TrainRun:
             with self._planned(write=True) as (jobs, plan):
                 assert self.prepared
                 job = Job(self.config, self.shards, self.prepared, plan.layout.threads, self.checkpoints)
-                try:
-                    result = launch(jobs.context, job, plan.layout, self.work / "model", self.progress)
-                except DamagedShardError as error:
-                    if not self.shards.is_within(self.work):
-                        raise InputError(f"{error}: prepare the corpus again, with --overwrite") from None
-                    self.shards.remove()
-                    raise SgsparkError(f"{error}: run again, to write the shards anew and go on") from None
+                result = self._launch(jobs, job, plan)
             self._publish(job, result)
         self.progress.say(f"Saved {job.prepared.words:,} vectors of dimension {self.config.training.dim} in {folder}")
 
@@ -114,15 +108,16 @@ class TrainRun:
         config = self.config
         with _spark(config, self.progress) as jobs:
             layout = plan_layout(jobs.context, config.run)
-            host_bytes = check_executors(jobs, [self.work], config.run)
+            host_bytes = check_executors(jobs, config, [self.work], self.shards if self.prepared else None, layout.gpus)
             self.prepared = self.prepared or finished_shards(self.shards, self.shards_identity)
-            if write:
-                self._remove_stale()
 
             def checked_plan(words: int, triples: int, shard_bytes: int) -> Plan:
                 plan = Plan(config, layout, words, triples, shard_bytes)
                 plan.check_memory(jobs.context, host_bytes)
-                plan.check_disk(self.work, self.output.folder, resuming=self.checkpoints.exists())
+                kept = self.shards.size() if self.prepared and self.shards.is_within(self.work) else 0
+                plan.check_disk(self.work, self.output.folder, reclaimable=self.work.size() - kept)
+                if write:  # only now, so that a mistyped flag cannot cost an earlier run's work
+                    self._remove_stale()
                 return plan
 
             if self.prepared:
@@ -135,6 +130,21 @@ class TrainRun:
                         scratch = Output(self.shards, prepared_files.CONTENTS, overwrite=True)
                         self.prepared = write_prepared(jobs, corpus, scratch, self.shards_identity, self.progress)
             yield jobs, plan
+
+    def _launch(self, jobs: Jobs, job: Job, plan: Plan) -> Result:
+        try:
+            return launch(jobs.context, job, plan.layout, self.work / "model", self.progress)
+        except SgsparkError as error:
+            (self.work / "model").remove()
+            is_scratch = self.shards.is_within(self.work)
+            if isinstance(error, DamagedShardError):
+                if not is_scratch:
+                    raise InputError(f"{error}: prepare the corpus again, with --overwrite") from None
+                self.shards.remove()
+                raise SgsparkError(f"{error}: run again, to write the shards anew and go on") from None
+            if is_scratch:
+                self.progress.say(f"The shards stay in {self.work}, for the next run")
+            raise
 
     def _remove_stale(self) -> None:
         """What an interrupted run on other input or settings left would only fill the disk."""
@@ -163,8 +173,8 @@ class TrainRun:
         write_manifest(staged / model_files.CARD, card)
         try:
             self.output.publish(staged)
-        except InputError as error:  # something took the output meanwhile; as an InputError, it would cost the model
-            raise SgsparkError(f"{error}; the new model is in {staged}") from None
+        except InputError as error:  # something took the output meanwhile; the user must learn where the model is
+            raise InputError(f"{error}; the new model is in {staged}") from None
 
 
 @contextlib.contextmanager

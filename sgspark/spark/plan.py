@@ -50,14 +50,15 @@ class Plan:
             where = "this machine" if self.layout.local else "an executor's machine"
             raise InputError(f"{need}, but {where} has {size_text(host)}: lower --dim, --max-vocab or --workers")
 
-    def check_disk(self, work: Location, output: Location, resuming: bool) -> None:
+    def check_disk(self, work: Location, output: Location, reclaimable: int) -> None:
         remedy = "put --work-dir on a larger disk, or lower --epochs, --negatives or --max-vocab"
-        check_room(work, self.shard_bytes + (1 if resuming else MODEL_COPIES) * self.model_bytes, remedy)
+        check_room(work, self.shard_bytes + MODEL_COPIES * self.model_bytes, remedy, reclaimable)
         check_room(output, self.model_bytes, "use a larger disk, or lower --dim or --max-vocab")
 
     def describe(self) -> str:
         layout, epochs = self.layout, self.config.sampling.epochs
-        schedule = Schedule.plan(self.words, self.triples, layout.workers * layout.threads, self.config)
+        threads = 1 if layout.gpus or self.config.training.kernel == "reference" else layout.threads
+        schedule = Schedule.plan(self.words, self.triples, layout.workers * threads, self.config)
         periods = epochs * schedule.periods
         traffic = periods * schedule.traffic * (layout.workers > 1)
         rows = {
@@ -65,7 +66,7 @@ class Plan:
             "triples": f"about {self.triples * epochs:,} in {epochs} epochs",
             "shards to write": f"about {size_text(self.shard_bytes)}",
             "model": size_text(self.model_bytes),
-            "workers": f"{layout.workers}, with threads: {layout.threads}",
+            "workers": f"{layout.workers}, each on {'a GPU' if layout.gpus else f'{layout.threads} of the cores'}",
             "memory per worker": f"about {size_text(self.worker_bytes)}",
             "merges": f"{periods * schedule.rounds:,}, of which {periods:,} are of the whole model",
             "traffic per worker": f"{size_text(traffic * self.model_bytes)} ({traffic:.0f} model sizes)",

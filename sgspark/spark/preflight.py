@@ -1,10 +1,11 @@
 """Checks on the executors that take seconds, so that a run does not fail after hours."""
 
+import importlib.util
 import time
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
 
-from sgspark.config import RunConfig
+from sgspark.config import Config
 from sgspark.errors import InputError, SgsparkError
 from sgspark.spark.jobs import Jobs
 from sgspark.spark.session import is_local
@@ -15,9 +16,23 @@ from sgspark.version import VERSION
 SHIP = "install the driver's version on every node, or ship it with --py-files or --archives"
 
 
-def check_executors(jobs: Jobs, folders: Sequence[Location], run: RunConfig) -> int:
-    """Check that executors have this sgspark and share the `folders`. Returns the least memory of their hosts."""
+def check_executors(
+    jobs: Jobs, config: Config, folders: Sequence[Location], prepared: Location | None = None, gpus: bool | None = None
+) -> int:
+    """Check that executors have this sgspark, can write the `folders` and read `prepared`, and can train.
+
+    `gpus` is None if they need not train. Returns the least memory of their hosts.
+    """
+    run = config.run
+    needed = [] if gpus is None else ["torch", "triton"] if gpus and config.training.kernel == "auto" else ["torch"]
+
+    def check_packages() -> None:
+        """Without importing them, which would leave every idle Python worker hundreds of megabytes larger."""
+        if missing := [name for name in needed if not importlib.util.find_spec(name)]:
+            raise InputError(f"training needs {missing[0]}, which an executor lacks: install it there")
+
     if is_local(jobs.context.master):
+        check_packages()
         return host_bytes()
     tokens, expected = [folder / f".{uuid.uuid4().hex}.probe" for folder in folders], VERSION
 
@@ -26,6 +41,13 @@ def check_executors(jobs: Jobs, folders: Sequence[Location], run: RunConfig) -> 
 
         if installed != expected:
             raise InputError(f"an executor has sgspark {installed}, and the driver has {expected}: {SHIP}")
+        check_packages()
+        if gpus and run.device == "cuda":
+            from sgspark.training.device import choose_device, local_gpus
+
+            choose_device("cuda", local_gpus())
+        if prepared and not prepared.exists():
+            raise InputError(f"an executor cannot see {prepared}: put it on storage that all nodes share")
         for token in tokens:
             try:
                 token.read()

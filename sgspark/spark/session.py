@@ -42,16 +42,16 @@ def is_local(master: str | None) -> bool:
 @contextlib.contextmanager
 def spark_context(run: RunConfig) -> Iterator[SparkContext]:
     """The running context, left as it was found, or else a new one that is stopped afterwards."""
-    with contextlib.ExitStack() as stack:
-        context = SparkContext._active_spark_context or stack.enter_context(_new_context(run))
-        if str(context.master).startswith("local") and "PYSPARK_PYTHON" not in os.environ:
-            # Spark would take the python3 on PATH, which may not be the one that has sgspark.
-            stack.callback(setattr, context, "pythonExec", context.pythonExec)
-            context.pythonExec = sys.executable
-        try:
+    try:
+        with contextlib.ExitStack() as stack:
+            context = SparkContext._active_spark_context or stack.enter_context(_new_context(run))
+            if str(context.master).startswith("local") and "PYSPARK_PYTHON" not in os.environ:
+                # Spark would take the python3 on PATH, which may not be the one that has sgspark.
+                stack.callback(setattr, context, "pythonExec", context.pythonExec)
+                context.pythonExec = sys.executable
             yield context
-        except (Py4JNetworkError, ConnectionError) as error:
-            raise SgsparkError("Spark's driver JVM has died, perhaps for lack of memory: run again") from error
+    except (Py4JNetworkError, ConnectionError) as error:
+        raise SgsparkError("Spark's driver JVM has died, perhaps for lack of memory: run again") from error
 
 
 @contextlib.contextmanager

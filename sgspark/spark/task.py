@@ -6,11 +6,13 @@ The driver imports this module too, so PyTorch is imported only inside the funct
 import math
 import socket
 import time
+import traceback
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from pyspark import BarrierTaskContext, TaskContext
 
+from sgspark.errors import SgsparkError
 from sgspark.manifest import write_manifest
 from sgspark.model.weights import write_weights
 from sgspark.records import FileDigest, Status, Training
@@ -29,7 +31,7 @@ class Result(NamedTuple):
 
 
 def run_worker(job: Job, workers: int, local: bool, staged: Location, ranks: Iterable[int]) -> Iterator[Result]:
-    from sgspark.training.device import choose_device, local_gpus
+    from sgspark.training.device import choose_device, local_gpus, release
     from sgspark.training.group import LOOPBACK, join
     from sgspark.training.worker import Worker
 
@@ -50,12 +52,19 @@ def run_worker(job: Job, workers: int, local: bool, staged: Location, ranks: Ite
         device = choose_device("cpu", [])
     places = gather(executor + "".join(f" (GPU {gpu})" for gpu in gpus))
 
-    with join(rank, workers, address, gather, device, run.timeout) as group:
-        worker = Worker(job, device, group)
-        training = worker.run(_status_writer(staged / STATUS)) if rank == 0 else worker.run()
-    if rank == 0:
-        digest = write_weights(staged, job.prepared.words, worker.weights.dim, worker.weights.blocks())
-        yield Result(training, digest, worker.resumed_from_round, places)
+    try:
+        with join(rank, workers, address, gather, device, run.timeout) as group:
+            worker = Worker(job, device, group)
+            training = worker.run(_status_writer(staged / STATUS)) if rank == 0 else worker.run()
+        if rank == 0:
+            digest = write_weights(staged, job.prepared.words, worker.weights.dim, worker.weights.blocks())
+            yield Result(training, digest, worker.resumed_from_round, places)
+    except SgsparkError as error:
+        traceback.clear_frames(error.__traceback__)  # they hold the weights
+        raise
+    finally:  # Spark keeps this process, and the next worker on this GPU may be another
+        worker = None  # type: ignore[assignment]
+        release(device)
 
 
 def _status_writer(file: Location) -> Callable[[Status], None]:

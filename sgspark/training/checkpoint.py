@@ -31,18 +31,15 @@ class Checkpoints:
         started = time.monotonic()
         if self._group.rank or not (epoch_ended or started >= self._due):
             return
-        folder = self._folder / f"round-{number:010}"
+        folder = self._place(number)
         folder.remove()
         folder.make_folder()
         digest = write_weights(folder, weights.matrices.shape[1], weights.dim, weights.blocks())
         saved = {"weights": dataclasses.asdict(digest), "state": state}
         (folder / STATE).write(json.dumps({"xxh3": _checksum(saved), "saved": saved}).encode())
-        # Any with a higher number were passed over as damaged or unfinished.
-        for other in self._newest_first():
-            if other.name > folder.name:
-                other.remove()
-        for older in self._newest_first()[KEEP:]:
-            older.remove()
+        numbers = self._newest_first()  # any that is higher than this one was passed over as damaged or unfinished
+        for other in set(numbers) - set(numbers[numbers.index(number) :][:KEEP]):
+            self._place(other).remove()
         self._due = time.monotonic() + max(LEAST_SECONDS, (time.monotonic() - started) / MOST_COST)
 
     def restore(self, weights: Weights) -> Any:
@@ -50,14 +47,24 @@ class Checkpoints:
 
         If there is none, it returns None, and `weights` may hold part of a damaged one.
         """
-        for folder in self._newest_first():
-            state = _load(folder, weights)
-            if not self._group.sum(torch.tensor([state is None], dtype=torch.int64, device=weights.matrices.device)):
+
+        def total(number: int) -> int:
+            return int(self._group.sum(torch.tensor([number], device=weights.matrices.device)))
+
+        # The first worker names them, since a shared mount may show each worker another listing.
+        numbers = iter(self._newest_first() if self._group.rank == 0 else ())
+        while number := total(next(numbers, 0)):
+            state = _load(self._place(number), weights)
+            if not total(int(state is None)):
                 return state
         return None
 
-    def _newest_first(self) -> list[Location]:
-        return [self._folder.at(info.path) for info in reversed(self._folder.entries())]
+    def _place(self, number: int) -> Location:
+        return self._folder / f"round-{number:010}"
+
+    def _newest_first(self) -> list[int]:
+        names = (entry.base_name.removeprefix("round-") for entry in reversed(self._folder.entries()))
+        return [int(name) for name in names if name.isdigit()]
 
 
 def _checksum(saved: Any) -> str:

@@ -1,5 +1,6 @@
 """Which device a worker trains on."""
 
+import gc
 from collections.abc import Sequence
 
 import torch
@@ -18,6 +19,12 @@ def check_gpu_memory(device: torch.device, needed: int) -> None:
             f"a worker needs {needed:,} bytes ({size_text(needed)}), but its GPU has {size_text(total)}: "
             "lower --dim or --max-vocab, or give --device cpu"
         )
+
+
+def release(device: torch.device) -> None:
+    if device.type == "cuda":
+        gc.collect()
+        torch.cuda.empty_cache()
 
 
 def choose_device(choice: str, gpus: Sequence[int], rank: int = 0, workers: int = 1) -> torch.device:

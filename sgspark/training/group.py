@@ -58,6 +58,10 @@ def join(
         backend = "nccl" if device.type == "cuda" else "gloo"
         dist.init_process_group(backend, store=store, rank=rank, world_size=size, timeout=limit)
         yield Group(rank, size)
+    except BaseException:
+        if device.type == "cuda" and dist.is_initialized():  # an orderly end would wait for peers that wait for us
+            dist.distributed_c10d._abort_process_group()
+        raise
     finally:
         if dist.is_initialized():
             dist.destroy_process_group()

@@ -14,6 +14,7 @@ from typing import NamedTuple
 from sgspark.config import Config
 
 HOT_ROWS = 4096  # every round merges at least these: a smaller slice would save no time
+SMALL_MODEL = 4_000_000  # values in one matrix
 FEWEST_TIERS, MOST_TIERS = 4, 12
 SHORT_ROUND, LONG_ROUND = 1 << 18, 1 << 22  # triples of one replica: no tier is added below one, none exceeds the other
 
@@ -33,7 +34,9 @@ class Schedule:
     @classmethod
     def plan(cls, words: int, triples: int, replicas: int, config: Config) -> "Schedule":
         """For `replicas` threads or GPUs in all, which share `triples` triples an epoch."""
-        each_epoch, whole_run = (1, 5) if replicas <= 2 else (2, 10)  # the fewest full merges that kept the quality
+        # The fewest full merges that kept the quality. A small model gains from more, and they cost it little.
+        small = words * config.training.dim < SMALL_MODEL
+        each_epoch, whole_run = (1, 5) if replicas <= 2 else (2, 20 if small else 10)
         periods = config.averaging.full_merges or max(each_epoch, math.ceil(whole_run / config.sampling.epochs))
         tiers = config.averaging.tiers
         if tiers is None:

@@ -54,7 +54,7 @@ class Worker:
         settling = torch.from_numpy(settling_shares(counts, config.sampling)).to(device)
         in_flight = triples_in_flight(self._history.total // group.size)
         kernel = load_kernel(kernel_name(config.training.kernel, device), shares, in_flight)
-        kernel.train(self.weights, Triples.none(config.sampling.negatives), 0)  # compile before the clock starts
+        kernel.train(self.weights, Triples.example(config.sampling.negatives), 0.0)  # compile before the clock starts
         threads = 1 if kernel.guard else job.threads  # a kernel with a guard is parallel by itself
         private = words if simulate else private_rows(words, dim, threads)
         copies = [self.weights, *(self.weights.with_private(private) for _ in range(1, threads))]

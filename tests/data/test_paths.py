@@ -40,8 +40,23 @@ def test_file_uris_are_literal(tmp_path):
 
 def test_a_link_keeps_its_name_and_a_loop_of_links_repeats_nothing(tmp_path):
     (tmp_path / "link.gz").symlink_to("b.md")
-    (tmp_path / "sub/loop").symlink_to(".")
+    for name in ("loop", "another"):
+        (tmp_path / "sub" / name).symlink_to(".")
+    assert len(find_files(["sub/**/*.txt"])) == 2
     assert [file.location.name for file in find_files(["link.gz", "sub"])] == ["link.gz", "c.txt", "d.txt"]
+
+
+def test_a_broken_link_in_a_folder_is_not_skipped(tmp_path):
+    (tmp_path / "sub/part.txt").symlink_to("/unmounted/part.txt")
+    with pytest.raises(InputError, match=r"part\.txt does not exist"):
+        find_files(["sub"])
+
+
+def test_a_name_that_is_not_utf8_is_an_input_error(tmp_path):
+    (tmp_path / "sub/caf\udce9.txt").write_text("text")
+    for name in ("sub", "sub/caf\udce9.txt", "~nobody-at-all/a.txt"):
+        with pytest.raises(InputError, match="rename"):
+            find_files([name])
 
 
 def test_the_runs_own_output_is_not_input():

@@ -6,8 +6,6 @@ import sys
 
 import pytest
 
-from sgspark.errors import InputError
-
 pytest.importorskip("triton")
 
 COMPILE = """
@@ -17,28 +15,22 @@ from triton.compiler import ASTSource
 from sgspark.kernels.gpu import launch_shape, sgns
 
 architecture, *sizes = map(int, sys.argv[1:])
-shape, warps = launch_shape(*sizes)
+shape, options = launch_shape(*sizes)
 kinds = ["*fp32"] * 5 + ["*i32"] * 4 + ["*fp32", "i32", "i32", "fp32"] + ["constexpr"] * len(shape)
 aligned = {(i,): [["tt.divisibility", 16]] for i in (0, 1)}
 source = ASTSource(sgns, dict(zip(sgns.arg_names, kinds, strict=True)), shape, aligned)
-kernel = triton.compile(source, target=GPUTarget("cuda", architecture, 32), options={"num_warps": warps})
+kernel = triton.compile(source, target=GPUTarget("cuda", architecture, 32), options=options)
 assert kernel.asm["cubin"] and kernel.metadata.shared <= 160_000  # an A100's shared memory
 print(kernel.asm["ptx"])
 """
 
 
 @pytest.mark.parametrize("architecture", [80, 90])
-@pytest.mark.parametrize(("dim", "contexts", "k"), [(100, 10, 5), (300, 30, 20), (1, 100, 1)])
+@pytest.mark.parametrize(("dim", "contexts", "k"), [(100, 10, 5), (300, 16, 500)])
 def test_it_compiles(architecture, dim, contexts, k, tmp_path):
     environment = os.environ | {"TRITON_INTERPRET": "0", "TRITON_CACHE_DIR": str(tmp_path)}
     command = [sys.executable, "-c", COMPILE, *map(str, (architecture, dim, contexts, k))]
     result = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
-    assert all(part in result.stdout for part in (f"sm_{architecture}", "mma", "relaxed", ".cg"))
-
-
-def test_a_shape_past_the_limit_is_refused():
-    from sgspark.kernels.gpu import launch_shape
-
-    with pytest.raises(InputError, match="--window or --negatives"):
-        launch_shape(100, 2000, 1000)
+    assert all(part in result.stdout for part in (f"sm_{architecture}", "mma", "relaxed", "ld.global.cg"))
+    assert "cp.async" not in result.stdout

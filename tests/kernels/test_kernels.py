@@ -107,7 +107,7 @@ def test_untrained_loss_is_ln_2_for_each_unmasked_target(kernel):
 
 def test_no_triples_change_nothing(kernel):
     weights = random_weights(4, 100)
-    trained, loss = kernel.train(weights, Triples.none(5), 0.05)
+    trained, loss = kernel.train(weights, Triples.example(5).slice(0, 0), 0.05)
     assert loss == 0
     assert trained.equal(weights.matrices)
 

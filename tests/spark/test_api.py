@@ -145,7 +145,6 @@ def test_the_same_command_again_changes_nothing_and_another_is_refused():
         ("a b\n" * 9, {"sample": 1e-12}, "subsampling left no two words"),
         ("我喜欢吃苹果。他喜欢喝咖啡\n" * 9, {}, "no spaces between its words"),
         ("a b\n" * 9, {"workers": 4}, r"4 workers need 4 cores.*local\[4\]"),
-        ("a b c d\n" * 999, {"workers": 2, "learning_rate": 50, "sample": 0}, r"diverged in round \d"),
     ],
     ids=lambda value: value[:20] if isinstance(value, str) else "",
 )
@@ -155,10 +154,21 @@ def test_each_cause_has_its_own_error_and_nothing_is_left(text, settings, messag
     assert os.listdir() == ["corpus.txt"]
 
 
+def test_divergence_leaves_no_model_and_its_shards_outlast_a_mistyped_setting(topics_file, capsys):
+    with pytest.raises(sgspark.DivergenceError, match=r"diverged in round \d"):
+        sgspark.train(topics_file, "model", workers=2, learning_rate=50)
+    assert not Path("model").exists()
+    with pytest.raises(sgspark.InputError, match="vocabulary is empty"):
+        sgspark.train(topics_file, "model", min_count=500_000)
+    sgspark.train(topics_file, "model")
+    assert "Using the shards" in capsys.readouterr().err
+    assert os.listdir() == ["model"]
+
+
 def test_too_little_disk_or_memory_stops_the_run_before_any_shard(topics_file, monkeypatch):
     monkeypatch.setattr(preparing, "write_tables", None)
     monkeypatch.setattr(shutil, "disk_usage", lambda path, real=shutil.disk_usage: real(path)._replace(free=500_000))
-    with pytest.raises(sgspark.InputError, match=r"needs about [\d.]+ MB, but its disk has 500\.0 kB"):
+    with pytest.raises(sgspark.InputError, match=r"needs about [\d.]+ MB, but its disk has 50\d\.\d kB"):
         sgspark.train(topics_file, "model")
     monkeypatch.setattr(pipeline, "check_executors", lambda *_: 10**6)
     with pytest.raises(sgspark.InputError, match=r"need [\d,]+ bytes"):

@@ -95,6 +95,11 @@ def test_one_worker_trains_on_each_executor_and_the_loss_of_one_is_survived(clus
     wait_for(lambda: all(len(worker.family()) == 1 for worker in cluster.workers), 30)
 
 
+def test_one_worker_needs_no_fixed_executors(cluster, run, topics_file):
+    dynamic = "--conf spark.dynamicAllocation.enabled=true --conf spark.executor.instances=0"
+    assert "1 worker of 2 threads" in run(cluster.train(topics_file, "--workers=1", "--epochs=1", spark=dynamic))
+
+
 def test_each_gpu_that_spark_assigns_gets_a_worker(cluster, run, topics_file):
     """The GPUs are a stand-in's, so the workers fall back on their cores."""
     log = run(cluster.train(topics_file, conf="gpu-cluster", spark="--conf spark.executor.resource.gpu.amount=2"))

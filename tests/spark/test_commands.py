@@ -63,8 +63,8 @@ def test_a_bad_device_or_master_gets_one_line(run, topics_file, option, message)
 def test_a_dry_run_prints_the_plan_and_writes_nothing(run, topics_file):
     log = run([*SGSPARK, "train", topics_file, "-o", "model", "--workers", "4", "--dry-run", "--quiet"])
     plan = {line[:20].strip(): line[20:] for line in log.splitlines()}
-    assert (plan["words"], plan["merges"]) == ("200", "160, of which 10 are of the whole model")
-    assert plan["traffic per worker"] == "25.6 MB (160 model sizes)"
+    assert (plan["words"], plan["merges"]) == ("200", "320, of which 20 are of the whole model")
+    assert plan["traffic per worker"] == "51.2 MB (320 model sizes)"
     assert all(plan[row].endswith("MB") for row in ("shards to write", "memory per worker"))
     assert not os.listdir()
 

@@ -55,10 +55,10 @@ def test_a_live_lease_is_respected_and_a_dead_one_is_taken_over(bucket, monkeypa
     with locks.locked(work, work), pytest.raises(sgspark.InputError, match="another run"), locks.locked(work, work):
         pass
     monkeypatch.setattr(locks, "SILENCE_SECONDS", 0.3)
-    (work / locks.LEASE).write(b"a killed run's")
+    (work / locks.LOCK).write(b"a killed run's")
     with locks.locked(work, work):
-        assert (work / locks.LEASE).read().to_pybytes() != b"a killed run's"
-    assert not (work / locks.LEASE).exists()
+        assert (work / locks.LOCK).read().to_pybytes() != b"a killed run's"
+    assert not (work / locks.LOCK).exists()
 
 
 def test_a_password_in_a_path_is_refused_without_being_repeated(bucket):
