@@ -23,7 +23,6 @@ from sgspark.kernels.weights import Weights
 
 @dataclass(frozen=True)
 class Kernel:
-    name: str
     train: Callable[[Weights, Triples, float], float | torch.Tensor]  # a GPU's loss is a tensor, so nothing waits
     guard: Guard | None = None
 
@@ -37,12 +36,12 @@ def load_kernel(name: str, shares: torch.Tensor, in_flight: int) -> Kernel:
     if name == "numba":
         from sgspark.kernels import cpu
 
-        return Kernel(name, cpu.train)
+        return Kernel(cpu.train)
     guard = Guard(shares, in_flight)
     if name == "reference":
-        return Kernel(name, functools.partial(reference.train, guard=guard), guard)
+        return Kernel(functools.partial(reference.train, guard=guard), guard)
     if not importlib.util.find_spec("triton"):
         raise InputError("training on a GPU needs Triton: install sgspark's `gpu` extra, or give --device cpu")
     from sgspark.kernels import gpu
 
-    return Kernel(name, functools.partial(gpu.train, guard=guard), guard)
+    return Kernel(functools.partial(gpu.train, guard=guard), guard)

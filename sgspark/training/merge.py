@@ -11,6 +11,8 @@ large. A worker's threads are replicas of the rows that they keep private, and a
 
 import itertools
 from collections.abc import Sequence
+from concurrent.futures import Executor
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -21,6 +23,14 @@ from sgspark.kernels.weights import INPUT, OUTPUT, Weights
 from sgspark.training.group import Group
 
 PIECE_FLOATS = {"cpu": 1 << 19, "cuda": 1 << 24}  # rows merge in pieces, so that buffers never grow with the model
+MOST_PIECES = 16  # in hand at once, one for each thread
+
+
+class Piece(NamedTuple):
+    matrix: int
+    rows: slice
+    exposure: float  # rate * pairs since these rows' last merge, summed over the replicas
+    replicas: float
 
 
 class Merger:
@@ -48,7 +58,7 @@ class Merger:
         self._exposure = np.zeros((len(self._bands), len(replicas)))  # rate * pairs since the band's last merge
         self._curvature = curvature
 
-    def merge(self, rows: int, rate_pairs: Sequence[float]) -> None:
+    def merge(self, rows: int, rate_pairs: Sequence[float], pool: Executor | None = None) -> None:
         """End a round in which each replica trained its `rate_pairs`, by merging the first `rows` rows."""
         self._exposure += rate_pairs
         bands = [band for band in self._bands if band[1] <= rows]
@@ -63,37 +73,48 @@ class Merger:
         moments = self._group.sum(self._curvature.moments(self._weights)) / self._group.size
         # Weights that have blown up are reported after the round. Until then, all workers must stay in step.
         bases, curvatures = sharpest_directions(moments.nan_to_num(0, 0, 0).clamp(-1e12, 1e12))
-        piece = max(1, PIECE_FLOATS[self._base.device.type] // self._weights.dim)
-        for (start, stop), (total, squares) in zip(bands, self._group.sum(sums).tolist(), strict=True):
-            replicas = total**2 / squares if total else 1  # an idle replica does not count, and a slow one in part
-            for matrix, first in itertools.product((INPUT, OUTPUT), range(start, stop, piece)):
-                span = slice(first, min(stop, first + piece))
-                change = self._group.sum(self._local_change(matrix, span))
-                if self._rule == "mean":
-                    change /= replicas
-                else:
-                    scale = self._scale(matrix, span, total * curvatures[matrix], replicas)
-                    sharp = (change @ bases[matrix]).mul_(scale[:, :-1] - scale[:, -1:])
-                    change.mul_(scale[:, -1:]).addmm_(sharp, bases[matrix].T)
-                merged = self._base[matrix, span].add_(change)
-                for view in self._views(matrix, span):
-                    view.copy_(merged)
+        size = max(1, PIECE_FLOATS[self._base.device.type] // self._weights.dim)
+        pieces = [
+            # An idle replica does not count, and a slow one counts in part.
+            Piece(matrix, slice(first, min(stop, first + size)), total, total**2 / squares if total else 1)
+            for (start, stop), (total, squares) in zip(bands, self._group.sum(sums).tolist(), strict=True)
+            for first, matrix in itertools.product(range(start, stop, size), (INPUT, OUTPUT))
+        ]
 
-    def _views(self, matrix: int, span: slice) -> list[torch.Tensor]:
-        copies = self._copies if span.stop <= self._private_rows else []
-        return [vectors[matrix, span] for vectors in (self._weights.vectors, *copies)]
+        def apply(piece: Piece, change: torch.Tensor) -> None:
+            if self._rule == "mean":
+                change /= piece.replicas
+            else:
+                scale, basis = self._scale(piece, curvatures[piece.matrix]), bases[piece.matrix]
+                sharp = (change @ basis).mul_(scale[:, :-1] - scale[:, -1:])
+                change.mul_(scale[:, -1:]).addmm_(sharp, basis.T)
+            merged = self._base[piece.matrix, piece.rows].add_(change)
+            for view in self._views(piece):
+                view.copy_(merged)
 
-    def _local_change(self, matrix: int, span: slice) -> torch.Tensor:
-        first, *others = self._views(matrix, span)
-        change = first - self._base[matrix, span]
+        at_once = min(len(self._copies) + 1, MOST_PIECES)
+        for first in range(0, len(pieces), at_once):
+            batch, each = pieces[first : first + at_once], pool.map if pool and at_once > 1 else map
+            changes = [self._group.sum(change) for change in each(self._local_change, batch)]  # in one order on all
+            list(each(apply, batch, changes))
+
+    def _views(self, piece: Piece) -> list[torch.Tensor]:
+        copies = self._copies if piece.rows.stop <= self._private_rows else []
+        return [vectors[piece.matrix, piece.rows] for vectors in (self._weights.vectors, *copies)]
+
+    def _local_change(self, piece: Piece) -> torch.Tensor:
+        base, (first, *others) = self._base[piece.matrix, piece.rows], self._views(piece)
+        change = first - base
         for view in others:
-            change += view - self._base[matrix, span]
+            change += view - base
         return change
 
-    def _scale(self, matrix: int, span: slice, exposure: torch.Tensor, replicas: float) -> torch.Tensor:
-        shares = self._shares[matrix, span]
+    def _scale(self, piece: Piece, curvatures: torch.Tensor) -> torch.Tensor:
+        shares, replicas = self._shares[piece.matrix, piece.rows], piece.replicas
         if self._guard:  # a damped row has moved less than its rate says; all workers must agree on how much
-            shares = shares * self._group.sum(self._guard.damping(matrix, span)) / self._group.size
+            shares = shares * self._group.sum(self._guard.damping(piece.matrix, piece.rows)) / self._group.size
         distinct, row = shares.unique_consecutive(return_inverse=True)  # rare words have few distinct counts
-        summed_h = torch.outer(distinct, exposure).clamp_(min=1e-9)  # outputs start at zero, and so does h
+        summed_h = torch.outer(distinct, piece.exposure * curvatures).clamp_(
+            min=1e-9
+        )  # outputs start at zero, and so does h
         return (torch.expm1(-summed_h) / (replicas * torch.expm1(summed_h / -replicas))).index_select(0, row)

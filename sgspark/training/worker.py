@@ -35,7 +35,9 @@ class Worker:
         """To `simulate` is to give each thread a whole replica, as if it were a worker."""
         self._job, self._device, self._group = job, device, group
         config, words, dim = job.config, job.prepared.words, job.config.training.dim
-        torch.set_num_threads(1 if simulate else job.threads)
+        name = kernel_name(config.training.kernel, device)
+        # PyTorch's own threads spin as they wait, which on a busy machine makes small merges many times slower.
+        torch.set_num_threads(1 if name == "numba" else job.threads)
         self._epochs = [job.prepared.epoch(epoch) for epoch in range(config.sampling.epochs)]
         self._sizes = [sum(shard.triples for shard in shards) for shards in self._epochs]
         self._history = History(config, sum(self._sizes))
@@ -53,7 +55,7 @@ class Worker:
         shares = torch.from_numpy(row_shares(counts, config.sampling)).to(device)
         settling = torch.from_numpy(settling_shares(counts, config.sampling)).to(device)
         in_flight = triples_in_flight(self._history.total // group.size)
-        kernel = load_kernel(kernel_name(config.training.kernel, device), shares, in_flight)
+        kernel = load_kernel(name, shares, in_flight)
         kernel.train(self.weights, Triples.example(config.sampling.negatives), 0.0)  # compile before the clock starts
         threads = 1 if kernel.guard else job.threads  # a kernel with a guard is parallel by itself
         private = words if simulate else private_rows(words, dim, threads)
@@ -62,8 +64,7 @@ class Worker:
         self._schedule = Schedule.plan(words, max(self._sizes), group.size * threads, config)
         ends, rule = self._schedule.tier_ends, config.averaging.rule
         self._merger = Merger(copies, settling, Curvature(shares), ends, group, rule, kernel.guard)
-        name = torch.cuda.get_device_name(device) if device.type == "cuda" else "cpu"
-        self._setup = name, kernel.name, group.size, threads
+        self._setup = torch.cuda.get_device_name(device) if device.type == "cuda" else "cpu", name, group.size, threads
 
     def run(self, report: Callable[[Status], None] = lambda status: None) -> Training:
         history, spent = self._history, self._history.seconds
@@ -105,7 +106,7 @@ class Worker:
                 totals = torch.tensor([work[:3] for work in works], dtype=torch.float64, device=self._device).sum(0)
                 triples, pairs, loss = self._group.sum(totals).tolist()
                 history.add_round(period.epoch, int(triples), int(pairs), loss)
-                self._merger.merge(schedule.rows_due(number), [work.rate_pairs for work in works])
+                self._merger.merge(schedule.rows_due(number), [work.rate_pairs for work in works], pool)
             after_round()
         history.traffic += schedule.traffic * (self._group.size > 1)
 
