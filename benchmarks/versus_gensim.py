@@ -118,7 +118,9 @@ def main() -> None:
             seconds, _ = timed([*run, "-o", folder], NUMBA_CACHE_DIR=f"{scratch}/cache", PYSPARK_PYTHON=sys.executable)
             model = sgspark.load(folder)
             show(name, seconds, model.card.training.kernel_seconds, model.words, model.vectors)
-            print(" " * 35, ", ".join(f"{stage.lower()} {s:.1f}" for stage, s in model.card.stage_seconds.items()))
+            training = model.card.training
+            within = {"of which merges": training.merge_seconds, "checkpoints": training.checkpoint_seconds}
+            print(" " * 35, ", ".join(f"{k.lower()} {s:.1f}" for k, s in (model.card.stage_seconds | within).items()))
 
 
 if __name__ == "__main__":
