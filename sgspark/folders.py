@@ -106,9 +106,14 @@ def working_in(work: Location, output: Location, finishes: bool = True) -> Itera
                     folder.remove()
 
 
+def probe_place(folder: Location) -> Location:
+    """Where to try a write, to learn whether `folder` could be made, without making it."""
+    return folder.nearest_existing() if folder.is_local else folder.parent
+
+
 def _check_writable(folder: Location, what: str, remedy: str) -> None:
     try:
-        probe = (folder.nearest_existing() if folder.is_local else folder.parent) / f".{uuid.uuid4().hex}.probe"
+        probe = probe_place(folder) / f".{uuid.uuid4().hex}.probe"
         probe.write(b"")
         probe.remove()
     except OSError as error:

@@ -14,6 +14,5 @@ def cut_runs(offsets: np.ndarray, longest: int) -> tuple[np.ndarray, np.ndarray]
     """Cut each run into equal pieces of at most `longest` items. Returns each piece's run, and the new offsets."""
     lengths = np.diff(offsets)
     pieces = -(-lengths // longest)
-    run = np.repeat(np.arange(len(pieces)), pieces)
-    piece = np.arange(len(run)) - (np.cumsum(pieces) - pieces)[run]
+    run, piece = enumerate_runs(pieces, 0, pieces.sum())
     return run, np.append(offsets[run] + lengths[run] * piece // pieces[run], offsets[-1])

@@ -10,7 +10,7 @@ from sgspark.config import Config
 from sgspark.data import prepared as prepared_files
 from sgspark.data.prepared import Prepared
 from sgspark.errors import DamagedShardError, InputError, SgsparkError
-from sgspark.folders import Output, check_room, work_folder, working_in
+from sgspark.folders import Output, check_room, probe_place, work_folder, working_in
 from sgspark.manifest import fingerprint, read_manifest, write_manifest
 from sgspark.model import card as model_files
 from sgspark.model.card import ModelCard
@@ -56,7 +56,7 @@ def prepare(request: Request) -> None:
     output.check_free()
     work = work_folder(folder, config.run.work_dir)
     with working_in(work, folder), _spark(config, progress) as jobs:
-        check_executors(jobs, config, [work, folder.nearest_existing() if folder.is_local else folder.parent])
+        check_executors(jobs, config, [work, probe_place(folder)])
         with counted(jobs, source, config, work, progress) as corpus:
             check_room(folder, corpus.shard_bytes, "use a larger disk, or lower --epochs or --negatives")
             write_prepared(jobs, corpus, output, identity, progress)
