@@ -50,6 +50,11 @@ class SamplingConfig:
     exponent: float = setting(0.75, "Negatives are drawn in proportion to count to this power", -2, 2, flag="exponent")
     epochs: int = setting(5, "Passes over the corpus", 1, 10_000, flag="epochs")
     seed: int = setting(1, "Seeds the shuffle, all sampling and the first weights", 0, 2**63 - 1, flag="seed")
+    shards: Literal["triples", "tokens"] = setting(
+        "triples",
+        "What shards hold; workers draw the same triples from tokens, which are smaller",
+        flag="shards",
+    )
 
 
 @dataclass(frozen=True)

@@ -17,14 +17,15 @@ from sgspark.model.card import ModelCard
 from sgspark.model.files import load
 from sgspark.progress import Progress
 from sgspark.records import VOCABULARY, read_checked
+from sgspark.spark.counting import counted
 from sgspark.spark.jobs import Jobs
 from sgspark.spark.launch import launch
 from sgspark.spark.layout import plan_layout
 from sgspark.spark.plan import Plan
 from sgspark.spark.preflight import check_executors
-from sgspark.spark.preparing import counted, write_prepared
 from sgspark.spark.reuse import finished_shards, prepared_input, settings_for, shards_fingerprint
 from sgspark.spark.session import spark_context
+from sgspark.spark.sharding import write_prepared
 from sgspark.spark.sources import Inputs, open_source
 from sgspark.spark.task import Result
 from sgspark.storage import Location

@@ -13,7 +13,7 @@ from pyspark.sql import SparkSession
 import sgspark
 from benchmarks import without_spark
 from sgspark.config import Config
-from sgspark.spark import pipeline, preparing
+from sgspark.spark import counting, pipeline, sharding
 from sgspark.storage import Location
 from tests.corpora import purity, read_pairs, read_shards, topic_lines
 
@@ -65,8 +65,8 @@ def test_triples_are_the_same_from_any_source_and_partitioning(spark, tmp_path, 
     for i in range(3):
         write("\ufeff" + "\r\n".join(lines[i::3]).upper(), f"parts/{i}.txt")
     frame = spark.createDataFrame([(i, line) for i, line in enumerate([*lines, None])], "id int, `the.text` string")
-    monkeypatch.setattr(preparing, "shard_count", lambda tokens: 5)
-    monkeypatch.setattr(preparing, "TOKENS_PER_COUNTER", 1000)
+    monkeypatch.setattr(sharding, "shard_count", lambda tokens: 5)
+    monkeypatch.setattr(counting, "TOKENS_PER_COUNTER", 1000)
     for name, corpus in {"files": "parts/*.txt", "frame": frame.repartition(7)}.items():
         sgspark.prepare(corpus, name, **settings)
         assert read_shards(tmp_path / name).equals(read_shards(tmp_path / "plain"))
@@ -76,7 +76,7 @@ def test_triples_are_the_same_from_any_source_and_partitioning(spark, tmp_path, 
 
 @pytest.mark.parametrize("partitions", [1, 2, 7])
 def test_a_size_cap_breaks_ties_by_the_word(spark, partitions, monkeypatch):
-    monkeypatch.setattr(preparing, "TOKENS_PER_COUNTER", 15 // partitions + 1)
+    monkeypatch.setattr(counting, "TOKENS_PER_COUNTER", 15 // partitions + 1)
     rows = [(line,) for line in ("e d a", "d c a", "d c b", "c b a", "b a a")]
     sgspark.prepare(spark.createDataFrame(rows, "text string").repartition(partitions), "out", max_vocab=3, **EXACT)
     assert pq.read_table("out/vocab.parquet").to_pydict() == {"word": ["a", "b", "c"], "count": [5, 3, 3]}
@@ -166,7 +166,7 @@ def test_divergence_leaves_no_model_and_its_shards_outlast_a_mistyped_setting(to
 
 
 def test_too_little_disk_or_memory_stops_the_run_before_any_shard(topics_file, monkeypatch):
-    monkeypatch.setattr(preparing, "write_tables", None)
+    monkeypatch.setattr(sharding, "write_tables", None)
     monkeypatch.setattr(shutil, "disk_usage", lambda path, real=shutil.disk_usage: real(path)._replace(free=500_000))
     with pytest.raises(sgspark.InputError, match=r"needs about [\d.]+ MB, but its disk has 50\d\.\d kB"):
         sgspark.train(topics_file, "model")
@@ -182,7 +182,7 @@ def test_invalid_bytes_in_a_frame_are_refused(spark):
 
 def test_a_retried_task_writes_the_same_shards(topics_file, tmp_path, monkeypatch):
     sgspark.prepare(topics_file, "calm", epochs=2)
-    real, marker = preparing.write_shards, tmp_path / "failed"
+    real, marker = sharding.write_shards, tmp_path / "failed"
 
     def fail_once(*arguments):
         yield from real(*arguments)
@@ -190,7 +190,7 @@ def test_a_retried_task_writes_the_same_shards(topics_file, tmp_path, monkeypatc
             marker.touch()
             raise RuntimeError("a passing fault")
 
-    monkeypatch.setattr(preparing, "write_shards", fail_once)
+    monkeypatch.setattr(sharding, "write_shards", fail_once)
     sgspark.prepare(topics_file, "retried", epochs=2)
     assert marker.exists()
     assert read_shards(tmp_path / "retried").equals(read_shards(tmp_path / "calm"))

@@ -1,0 +1,60 @@
+"""The Spark jobs that turn a counted corpus into a prepared folder."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import pyarrow as pa
+
+from sgspark.data import sentences
+from sgspark.data.prepared import Prepared, check_trainable, write_tables
+from sgspark.data.sampling import SamplingTables
+from sgspark.data.shards import Shard, shard_count, write_shards
+from sgspark.data.tokenizer import Tokens
+from sgspark.folders import Output
+from sgspark.manifest import write_manifest
+from sgspark.progress import Progress, Update
+from sgspark.spark.counting import Counted
+from sgspark.spark.exchange import batches, exchange
+from sgspark.spark.jobs import Jobs
+from sgspark.storage import Location, size_text
+
+
+def write_prepared(jobs: Jobs, corpus: Counted, output: Output, fingerprint: str, progress: Progress) -> Prepared:
+    with output.filling(), progress.stage("Writing shards") as update:
+        tables = SamplingTables.of(corpus.counts, corpus.config.sampling)
+        digest = write_tables(output.folder, corpus.vocabulary, tables)
+        shards = _write(jobs, corpus, tables, output.folder, update)
+        check_trainable(shards)
+        prepared = Prepared(fingerprint, corpus.config.portable(), corpus.totals, len(tables.keep), digest, shards)
+        write_manifest(output.manifest, prepared)
+    triples, size = sum(shard.triples for shard in shards), sum(shard.bytes for shard in shards)
+    progress.say(f"Wrote {triples:,} triples in {len(shards):,} shards ({size_text(size)})")
+    return prepared
+
+
+def _write(jobs: Jobs, corpus: Counted, tables: SamplingTables, folder: Location, update: Update) -> list[Shard]:
+    sampling, tokens = corpus.config.sampling, corpus.totals.known_tokens
+    shared = jobs.context.broadcast((corpus.vocabulary["word"].combine_chunks(), tables))
+
+    def encode(blocks: Iterable[Tokens]) -> Iterator[pa.Table]:
+        return (sentences.encode(batch, shared.value[0], sampling) for batch in batches(blocks))
+
+    def number(part: Iterable[pa.Table]) -> Iterable[pa.Table]:
+        return sentences.number_copies(received) if (received := list(part)) else ()
+
+    def write(part: Iterable[tuple[int, list[pa.Table]]]) -> Iterator[Shard]:
+        ((shard, received),) = part
+        if received:
+            yield from write_shards(folder, shard, sentences.in_order(received), shared.value[1], sampling)
+
+    def keys(table: pa.Table) -> np.ndarray:
+        return table["key"].to_numpy()
+
+    try:
+        parts = shard_count(tokens)
+        tasks = min(parts, max(jobs.context.defaultParallelism, tokens // sentences.BATCH_TOKENS))
+        numbered = exchange(corpus.blocks.mapPartitions(encode), keys, tasks).mapPartitions(number)
+        placed = exchange(numbered, keys, parts).mapPartitionsWithIndex(lambda shard, part: [(shard, list(part))])
+        return sorted(jobs.collect(placed.mapPartitions(jobs.reporting(write)), update))
+    finally:
+        shared.destroy()
