@@ -8,19 +8,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-import numpy as np
-
 import sgspark
+from benchmarks.corpora import write_wide
 from sgspark.padding import row_stride
-
-
-def write_corpus(file: Path, words: int) -> None:
-    """Every word twice, among as many tokens again with Zipf's frequencies."""
-    random = np.random.default_rng(0)
-    frequent = (words ** random.random(2 * words)).astype(np.int64) - 1
-    ids = random.permutation(np.concatenate([np.arange(words), np.arange(words), frequent]))
-    with file.open("w") as text:
-        text.writelines(" ".join(f"w{i}" for i in line) + "\n" for line in np.array_split(ids, len(ids) // 20))
 
 
 def main() -> None:
@@ -33,7 +23,7 @@ def main() -> None:
     print(f"{options.words:,} words: matrices {matrices / 1e9:.2f} GB, budget {budget / 1e9:.2f} GB")
     with tempfile.TemporaryDirectory() as scratch:
         corpus, model = Path(scratch, "corpus.txt"), Path(scratch, "model")
-        write_corpus(corpus, options.words)
+        write_wide(corpus, options.words)
         for workers in (1, 2):
             settings = {"dim": options.dim, "min_count": 1, "epochs": 2, "workers": workers, "device": "cpu"}
             training = sgspark.train(corpus, model, config=settings, overwrite=True, quiet=True).card.training

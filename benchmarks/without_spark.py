@@ -19,6 +19,7 @@ import pyarrow as pa
 from benchmarks.quality import add_quality_options, score
 from sgspark.config import Config
 from sgspark.data import counting, sentences, text
+from sgspark.data.drawing import Drawer
 from sgspark.data.hashing import split_by_key
 from sgspark.data.paths import find_files
 from sgspark.data.prepared import Prepared, write_tables
@@ -48,8 +49,10 @@ def prepare(inputs: Sequence[PathLike], folder: Location, config: Config) -> tup
     encoded = sentences.encode(blocks, vocabulary["word"].combine_chunks(), config.sampling)
     keyed = pa.concat_tables(sentences.number_copies([encoded]))
 
+    drawer = Drawer(tables, config.sampling)
+
     def write(part: tuple[int, pa.Table]) -> list[Shard]:
-        return list(write_shards(folder, part[0], sentences.in_order([part[1]]), tables, config.sampling))
+        return list(write_shards(folder, part[0], sentences.in_order([part[1]]), drawer, config.sampling))
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         parts = split_by_key(keyed, keyed["key"].to_numpy(), shard_count(corpus.known_tokens))

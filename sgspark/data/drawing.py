@@ -1,62 +1,113 @@
-"""The generator of triples: subsampling, then windows, then negatives."""
+"""The generator of triples: subsampling, then windows, then negatives.
 
-import itertools
-from collections.abc import Iterator
+Each step draws from its own stream, which depends on a sentence's key and the epoch alone. Shards of tokens store
+those keys in place of the triples, so what this module draws is part of the file format.
+
+Unsigned indices spare Numba's test for negative ones. Choices are made by arithmetic and copies have a fixed size,
+because the CPU could not predict the branches.
+"""
+
+from typing import Any
 
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
 
 from sgspark.config import SamplingConfig
-from sgspark.data.hashing import mix, uniform
+from sgspark.data.hashing import mix, next_random, u64, wide_product
 from sgspark.data.sampling import SamplingTables
 from sgspark.data.sentences import Sentences
 from sgspark.data.triples import Triples, read_only
 from sgspark.jit import jit
 
-BATCH_IDS = 1 << 20  # about this many ids make a batch, which becomes a Parquet row group
+CHUNK = 8  # ids in one copy
 
 
-def draw_triples(sentences: Sentences, tables: SamplingTables, config: SamplingConfig, epoch: int) -> Iterator[Triples]:
-    """One epoch's triples, in batches. A sentence's draws depend on its key and the epoch alone."""
-    keys, ids, offsets, *arrays = map(read_only, (*sentences, *tables))
-    batch_tokens = BATCH_IDS // (2 + config.window + config.negatives)
-    cuts = np.unique(np.append(np.searchsorted(offsets, np.arange(0, offsets[-1], batch_tokens)), len(keys)))
-    for start, stop in itertools.pairwise(cuts):
-        lengths = np.diff(offsets[start : stop + 1])
-        tokens, most_pairs = lengths.sum(), lengths @ np.minimum(lengths, 2 * config.window)
-        shapes = (tokens, tokens + 1, most_pairs + 1, (tokens, config.negatives))
-        room = Triples(*(np.empty(shape, np.int32) for shape in shapes))
-        batch = keys[start:stop], ids, offsets[start : stop + 1]
-        if size := _draw(*batch, *arrays, config.window, epoch, np.empty(lengths.max(), np.int32), *room):
-            yield room.slice(0, size)
+class Drawer:
+    def __init__(self, tables: SamplingTables, config: SamplingConfig) -> None:
+        self._config = config
+        # Only the first few words are thinned. The last entry stands for all the rest, so the table stays in cache.
+        thinned = np.flatnonzero(tables.keep < 1).max(initial=-1) + 1
+        self._keep = (np.append(tables.keep[:thinned], 1) * 2.0**63).astype(u64)
+        # A slot's chance above its alias, so that a draw costs one cache miss
+        accept = np.minimum(tables.accept.astype(np.float64) * 2**32, 2**32 - 1).astype(u64)
+        self._slots = accept << u64(32) | tables.alias.astype(u64)
+
+    def count(self, sentences: Sentences, epoch: int) -> int:
+        """The size of what `draw` would give."""
+        return int(self._subsample(sentences, epoch)[1][-1])
+
+    def draw(self, sentences: Sentences, epoch: int) -> Triples:
+        window, keys, (kept, ends) = self._config.window, read_only(sentences.keys), self._subsample(sentences, epoch)
+        size, lengths = ends[-1], np.diff(ends)
+        offsets, negatives = np.empty(size + 1, np.int32), np.empty((size, self._config.negatives), np.int32)
+        contexts = np.empty(lengths @ np.minimum(lengths, 2 * window) + CHUNK, np.int32)
+        _windows(keys, epoch, kept, ends, window, offsets, contexts)
+        _negatives(keys, epoch, ends * self._config.negatives, read_only(self._slots), negatives.ravel())
+        return Triples(kept[:size], offsets, contexts[: offsets[-1]], negatives)
+
+    def _subsample(self, sentences: Sentences, epoch: int) -> tuple[np.ndarray, np.ndarray]:
+        """The tokens that are kept, followed by room for a copy to overrun, and the sentences' bounds among them."""
+        keys, ids, offsets = map(read_only, sentences)
+        kept = np.empty(len(ids) + CHUNK, np.int32)
+        ends = np.zeros(len(offsets), np.int64)
+        _subsample(keys, epoch, ids, offsets, read_only(self._keep), kept, ends)
+        return kept, ends
 
 
 @jit
-def _draw(  # type: ignore[no-untyped-def]
-    keys, ids, starts, keep, accept, alias, window, epoch, kept, centers, offsets, contexts, negatives
-):
-    # Unsigned indices spare Numba's test for negative ones. Choices are made by arithmetic, not by branches, which
-    # the CPU could not predict.
-    at = np.uint64
-    size = pairs = offsets[0] = 0
+def _subsample(keys, epoch, ids, offsets, keep, kept, ends):  # type: ignore[no-untyped-def]
     for s in range(len(keys)):
-        stream, draws, length = mix(keys[s], epoch), 0, 0
-        for i in range(starts[s], starts[s + 1]):
-            word = kept[at(length)] = ids[at(i)]
-            length += uniform(stream, draws) < keep[at(word)]
-            draws += 1
-        if length < 2:
-            continue
-        for i in range(length):
-            reach = 1 + int(uniform(stream, draws) * window)
-            for j in range(max(0, i - reach), min(length, i + reach + 1)):
-                contexts[at(pairs)] = kept[at(j)]
-                pairs += j != i
-            for n in range(negatives.shape[1]):
-                spot = uniform(stream, draws + 1 + n) * len(accept)
-                slot = int(spot)
-                negatives[at(size), n] = slot + (spot - slot >= accept[at(slot)]) * (alias[at(slot)] - slot)
-            draws += 1 + negatives.shape[1]
-            centers[at(size)] = kept[i]
-            size += 1
-            offsets[at(size)] = pairs
-    return size
+        state, size = mix(keys[s], 3 * epoch), ends[s]
+        for i in range(offsets[s], offsets[s + 1]):
+            state, random = next_random(state)
+            word = kept[u64(size)] = ids[u64(i)]
+            size += random >> u64(1) < keep[u64(min(word, len(keep) - 1))]
+        ends[s + 1] = size if size > ends[s] + 1 else ends[s]
+
+
+@jit
+def _windows(keys, epoch, kept, ends, window, offsets, contexts):  # type: ignore[no-untyped-def]
+    pairs = offsets[0] = 0
+    for s in range(len(keys)):
+        state, first, last = mix(keys[s], 3 * epoch + 1), ends[s], ends[s + 1] - 1
+        for i in range(first, last + 1):
+            state, random = next_random(state)
+            reach = 1 + np.int64(wide_product(random, u64(window))[0])
+            before, after = min(reach, i - first), min(reach, last - i)
+            _copy_chunk(contexts, pairs, kept, i - before)
+            for j in range(CHUNK, before, CHUNK):
+                _copy_chunk(contexts, pairs + j, kept, i - before + j)
+            pairs += before
+            _copy_chunk(contexts, pairs, kept, i + 1)
+            for j in range(CHUNK, after, CHUNK):
+                _copy_chunk(contexts, pairs + j, kept, i + 1 + j)
+            pairs += after
+            offsets[u64(i + 1)] = pairs
+
+
+@jit
+def _negatives(keys, epoch, ends, slots, negatives):  # type: ignore[no-untyped-def]
+    for s in range(len(keys)):
+        state = mix(keys[s], 3 * epoch + 2)
+        for i in range(ends[s], ends[s + 1]):
+            state, random = next_random(state)
+            slot, fraction = wide_product(random, u64(len(slots)))
+            entry = slots[slot]
+            negatives[u64(i)] = slot ^ ((slot ^ entry) & -u64(fraction >= entry))  # the alias is in the low bits
+
+
+@intrinsic
+def _copy_chunk(_: Any, target: Any, at: Any, source: Any, start: Any) -> Any:
+    """target[at : at + CHUNK] = source[start : start + CHUNK], as one load and one store."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        def pointer(kind: Any, array: Any, index: Any) -> Any:
+            item = builder.gep(context.make_array(kind)(context, builder, array).data, [index])
+            return builder.bitcast(item, ir.VectorType(ir.IntType(32), CHUNK).as_pointer())
+
+        builder.store(builder.load(pointer(source, *values[2:]), align=4), pointer(target, *values[:2]), align=4)
+        return context.get_dummy_value()
+
+    return types.void(target, types.int64, source, types.int64), generate

@@ -4,7 +4,9 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from numba.extending import register_jitable
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic, register_jitable
 
 from sgspark.jit import jit
 
@@ -20,10 +22,26 @@ def mix(key: Any, counter: Any) -> Any:
     return z ^ (z >> u64(31))
 
 
+@intrinsic
+def wide_product(_: Any, a: Any, b: Any) -> Any:
+    """The high and the low 64 bits of a * b. For random bits and a size, they are a place and a fraction."""
+    result = types.UniTuple(types.uint64, 2)
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        wide = ir.IntType(128)
+        product = builder.mul(*(builder.zext(value, wide) for value in values))
+        halves = builder.lshr(product, wide(64)), product
+        return context.make_tuple(builder, result, [builder.trunc(half, ir.IntType(64)) for half in halves])
+
+    return result(types.uint64, types.uint64), generate
+
+
 @register_jitable
-def uniform(key: Any, counter: Any) -> Any:
-    """A float in [0, 1)."""
-    return np.int64(mix(key, counter) >> u64(11)) * 2.0**-53
+def next_random(state: Any) -> tuple[Any, Any]:
+    """The next state and 64 random bits, by wyrand: a counter through one multiplication. For compiled code only."""
+    state += u64(0xA0761D6478BD642F)
+    high, low = wide_product(state, state ^ u64(0xE7037ED1A0B428DB))
+    return state, high ^ low
 
 
 def mix_each(keys: np.ndarray, counters: np.ndarray) -> np.ndarray:

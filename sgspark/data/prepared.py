@@ -7,14 +7,15 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from sgspark.config import Config
+from sgspark.data.drawing import Drawer
 from sgspark.data.sampling import SamplingTables
-from sgspark.data.shards import Shard
+from sgspark.data.shards import SCHEMAS, Shard, ShardReader, blaming
 from sgspark.errors import InputError
 from sgspark.records import VOCABULARY, Corpus, FileDigest, read_checked, write_vocabulary
 from sgspark.storage import Location
 
-MANIFEST, TABLES, TRIPLES = "prepared.json", "sampling.parquet", "triples"
-CONTENTS = (MANIFEST, VOCABULARY, TABLES, TRIPLES)
+MANIFEST, TABLES = "prepared.json", "sampling.parquet"
+CONTENTS = (MANIFEST, VOCABULARY, TABLES, *SCHEMAS)
 
 
 @dataclass(frozen=True)
@@ -43,10 +44,24 @@ class Prepared:
         content = read_checked(folder / VOCABULARY, self.vocabulary)
         return pq.ParquetFile(content).read(["count"])["count"].to_numpy()
 
+    def reader(self, folder: Location) -> ShardReader:
+        sampling = self.settings.sampling
+        drawer = Drawer(_read_tables(folder / TABLES, self.words), sampling) if sampling.shards == "tokens" else None
+        return ShardReader(folder, self.words, sampling.negatives, drawer)
+
+
+def _read_tables(file: Location, words: int) -> SamplingTables:
+    with blaming(file):
+        table = pq.ParquetFile(file.read(), page_checksum_verification=True).read()
+        tables = SamplingTables(*(table[name].to_numpy() for name in SamplingTables._fields))
+        if len(table) != words or tables.alias.view(np.uint32).max() >= words:
+            raise ValueError("it is another vocabulary's")
+    return tables
+
 
 def write_tables(folder: Location, vocabulary: pa.Table, tables: SamplingTables) -> FileDigest:
     with (folder / TABLES).writing() as stream:
-        pq.write_table(pa.table(tables._asdict()), stream)
+        pq.write_table(pa.table(tables._asdict()), stream, write_page_checksum=True)
     return write_vocabulary(folder, vocabulary)
 
 

@@ -29,6 +29,15 @@ class Sentences(NamedTuple):
     ids: np.ndarray  # int32
     offsets: np.ndarray  # int64 [n + 1]
 
+    def in_groups(self, tokens: int) -> list["Sentences"]:
+        """Runs of whole sentences, of about so many `tokens` each."""
+        keys, ids, offsets = self
+        cuts = np.unique(np.append(np.searchsorted(offsets, np.arange(0, offsets[-1], tokens)), len(keys)))
+        return [
+            Sentences(keys[a:b], ids[offsets[a] : offsets[b]], offsets[a : b + 1] - offsets[a])
+            for a, b in itertools.pairwise(cuts)
+        ]
+
 
 def encode(blocks: Sequence[Tokens], vocabulary: pa.Array, config: SamplingConfig) -> pa.Table:
     """Distinct sentences of two or more known words, as columns `key` (the content hash), `ids` and `copies`."""

@@ -7,24 +7,21 @@ With X the contexts' input rows, and B the output rows of the center and its neg
 The grid has as many programs as the guard allows in flight, so that bound holds on any GPU.
 """
 
-import numpy as np
 import torch
 import triton
 import triton.language as tl
 
-from sgspark.data.triples import Triples
 from sgspark.kernels.guard import Guard
+from sgspark.kernels.staging import Staged
 from sgspark.kernels.weights import Weights
 from sgspark.padding import row_stride
 
 MAX_TILE = 4096  # floats of X or of B that a program holds at once
 
 
-def train(weights: Weights, triples: Triples, rate: float, guard: Guard) -> torch.Tensor:
-    matrices = weights.matrices
-    longest = int(np.diff(triples.offsets).max(initial=0))
+def train(weights: Weights, triples: Staged, rate: float, guard: Guard) -> torch.Tensor:
+    matrices, (*arrays, longest) = weights.matrices, triples
     shape, options = launch_shape(weights.dim, longest, triples.negatives.shape[1])
-    arrays = [_upload(array, matrices.device) for array in triples.trimmed()]
     losses = matrices.new_zeros(guard.in_flight)
     for start, stop in guard.launches(weights, triples, rate):
         programs = min(guard.in_flight, stop - start)
@@ -39,13 +36,6 @@ def launch_shape(dim: int, contexts: int, k: int) -> tuple[dict[str, int], dict[
     shape = {"K": k, "STRIDE": row_stride(dim), "CONTEXTS": rows, "TARGETS": targets, "COLUMNS": columns}
     warps = 2 if max(rows, targets) == 16 else 4 if rows * targets <= 4096 else 8
     return shape, {"num_warps": warps, "num_stages": 1}  # with more stages, Triton would load through L1
-
-
-def _upload(array: np.ndarray, device: torch.device) -> torch.Tensor:
-    """Through pinned memory, so that the host goes on to decode the next batch while this one is copied."""
-    staged = torch.empty(array.shape, dtype=torch.int32, pin_memory=device.type == "cuda")
-    staged.numpy()[...] = array
-    return staged.to(device, non_blocking=True)
 
 
 @triton.jit(do_not_specialize=["start", "stop"])

@@ -12,8 +12,8 @@ from collections.abc import Iterator
 
 import torch
 
-from sgspark.data.triples import Triples
 from sgspark.kernels.curvature import Curvature, top_eigenvalues
+from sgspark.kernels.staging import Staged
 from sgspark.kernels.weights import OUTPUT, Weights
 
 MOST_IN_FLIGHT = 4096  # about as many as an H100 runs at once
@@ -45,7 +45,7 @@ class Guard:
         self._top = shares.new_zeros(2)
         self._waves = self._measure_at = 0
 
-    def launches(self, weights: Weights, triples: Triples, rate: float) -> Iterator[tuple[int, int]]:
+    def launches(self, weights: Weights, triples: Staged, rate: float) -> Iterator[tuple[int, int]]:
         """Spans of `triples` to train in turn, `in_flight` at a time, with `load` brought up to date for each."""
         start = 0
         while start < triples.size:

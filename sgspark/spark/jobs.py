@@ -27,6 +27,18 @@ class _Errors(AccumulatorParam[list[SgsparkError]]):
         return value1 + value2
 
 
+def full_disk_named(task: Task) -> Callable[[Iterable[Any]], Iterator[Any]]:
+    def wrapped(items: Iterable[Any]) -> Iterator[Any]:
+        try:
+            yield from task(items)
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+                raise
+            raise DiskFullError("the disk of the work folder is full: free some space and run again") from None
+
+    return wrapped
+
+
 class Jobs:
     def __init__(self, context: SparkContext) -> None:
         self.context = context
@@ -38,13 +50,9 @@ class Jobs:
 
         def wrapped(items: Iterable[Any]) -> Iterator[Any]:
             try:
-                yield from task(items)
+                yield from full_disk_named(task)(items)
             except SgsparkError as error:
                 errors.add([error])
-            except OSError as error:
-                if error.errno not in (errno.ENOSPC, errno.EDQUOT):
-                    raise
-                errors.add([DiskFullError("the disk of the work folder is full: free some space and run again")])
 
         return wrapped
 

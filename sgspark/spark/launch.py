@@ -6,8 +6,6 @@ import functools
 import time
 from typing import Any
 
-from pyspark import SparkContext
-
 from sgspark.errors import InputError, SgsparkError
 from sgspark.manifest import read_manifest
 from sgspark.progress import Progress, Update, speed_text, status_text
@@ -21,22 +19,22 @@ from sgspark.training.job import Job
 PATIENCE = 1.5  # of the workers' own time-out, so that they report a silent peer first
 
 
-def launch(context: SparkContext, job: Job, layout: Layout, staged: Location, progress: Progress) -> Result:
+def launch(jobs: Jobs, job: Job, layout: Layout, staged: Location, progress: Progress) -> Result:
     """Train, and leave the weights in `staged`."""
     run = job.config.run
     with progress.stage("Training") as update:
         for retries_left in reversed(range(1 + run.retries)):
             try:
-                result = _attempt(Jobs(context), job, layout, staged, progress, update)
+                result = _attempt(jobs, job, layout, staged, progress, update)
                 break
             except SgsparkError as error:
                 if not (retries_left and error.passing):
                     raise
                 progress.say(f"Training stopped: {error}. Going on from the last checkpoint")
             try:
-                layout = plan_layout(context, run)
+                layout = plan_layout(jobs.context, run)
             except InputError:  # too few executors are left for the workers that the user asked for
-                layout = plan_layout(context, dataclasses.replace(run, workers=None))
+                layout = plan_layout(jobs.context, dataclasses.replace(run, workers=None))
             job = dataclasses.replace(job, threads=layout.threads)
     training = result.training
     if result.resumed_from_round:

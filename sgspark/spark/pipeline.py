@@ -9,6 +9,7 @@ from typing import Any
 from sgspark.config import Config
 from sgspark.data import prepared as prepared_files
 from sgspark.data.prepared import Prepared
+from sgspark.data.shards import disk_remedy
 from sgspark.errors import DamagedShardError, InputError, SgsparkError
 from sgspark.folders import Output, check_room, probe_place, work_folder, working_in
 from sgspark.manifest import fingerprint, read_manifest, write_manifest
@@ -59,7 +60,7 @@ def prepare(request: Request) -> None:
     with working_in(work, folder), _spark(config, progress) as jobs:
         check_executors(jobs, config, [work, probe_place(folder)])
         with counted(jobs, source, config, work, progress) as corpus:
-            check_room(folder, corpus.shard_bytes, "use a larger disk, or lower --epochs or --negatives")
+            check_room(folder, corpus.shard_bytes, f"{disk_remedy(config.sampling)}use a larger disk")
             write_prepared(jobs, corpus, output, identity, progress)
     progress.say(f"Prepared {folder}")
 
@@ -134,7 +135,7 @@ class TrainRun:
 
     def _launch(self, jobs: Jobs, job: Job, plan: Plan) -> Result:
         try:
-            return launch(jobs.context, job, plan.layout, self.work / "model", self.progress)
+            return launch(jobs, job, plan.layout, self.work / "model", self.progress)
         except SgsparkError as error:
             (self.work / "model").remove()
             is_scratch = self.shards.is_within(self.work)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pyspark import SparkContext
 
 from sgspark.config import Config
+from sgspark.data.shards import disk_remedy
 from sgspark.errors import InputError
 from sgspark.folders import check_room
 from sgspark.spark.layout import Layout
@@ -51,7 +52,7 @@ class Plan:
             raise InputError(f"{need}, but {where} has {size_text(host)}: lower --dim, --max-vocab or --workers")
 
     def check_disk(self, work: Location, output: Location, reclaimable: int) -> None:
-        remedy = "put --work-dir on a larger disk, or lower --epochs, --negatives or --max-vocab"
+        remedy = f"{disk_remedy(self.config.sampling)}put --work-dir on a larger disk"
         check_room(work, self.shard_bytes + MODEL_COPIES * self.model_bytes, remedy, reclaimable)
         check_room(output, self.model_bytes, "use a larger disk, or lower --dim or --max-vocab")
 

@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from sgspark.data import sentences
+from sgspark.data.drawing import Drawer
 from sgspark.data.prepared import Prepared, check_trainable, write_tables
 from sgspark.data.sampling import SamplingTables
 from sgspark.data.shards import Shard, shard_count, write_shards
@@ -27,14 +28,15 @@ def write_prepared(jobs: Jobs, corpus: Counted, output: Output, fingerprint: str
         check_trainable(shards)
         prepared = Prepared(fingerprint, corpus.config.portable(), corpus.totals, len(tables.keep), digest, shards)
         write_manifest(output.manifest, prepared)
-    triples, size = sum(shard.triples for shard in shards), sum(shard.bytes for shard in shards)
-    progress.say(f"Wrote {triples:,} triples in {len(shards):,} shards ({size_text(size)})")
+    triples, files = sum(shard.triples for shard in shards), {shard.path: shard.bytes for shard in shards}
+    what = "the tokens of " * (corpus.config.sampling.shards == "tokens")
+    progress.say(f"Wrote {what}{triples:,} triples in {len(files):,} shards ({size_text(sum(files.values()))})")
     return prepared
 
 
 def _write(jobs: Jobs, corpus: Counted, tables: SamplingTables, folder: Location, update: Update) -> list[Shard]:
     sampling, tokens = corpus.config.sampling, corpus.totals.known_tokens
-    shared = jobs.context.broadcast((corpus.vocabulary["word"].combine_chunks(), tables))
+    shared = jobs.context.broadcast((corpus.vocabulary["word"].combine_chunks(), Drawer(tables, sampling)))
 
     def encode(blocks: Iterable[Tokens]) -> Iterator[pa.Table]:
         return (sentences.encode(batch, shared.value[0], sampling) for batch in batches(blocks))

@@ -23,6 +23,7 @@ class Period(NamedTuple):
     epoch: int
     start: int  # in triples from the epoch's beginning
     stop: int
+    opening: bool  # whether it is the run's first
 
 
 @dataclass(frozen=True)
@@ -65,14 +66,13 @@ class Schedule:
         """What a period merges, in model sizes."""
         return sum(map(self.rows_due, range(self.rounds))) / self.words
 
-    def round_of(self, span: tuple[int, int], number: int, opening: bool) -> range:
-        """The part of a period's `span` that round `number` trains.
+    def round_cuts(self, start: int, stop: int, opening: bool) -> list[int]:
+        """The bounds of the rounds in a period, or in one replica's part of it.
 
         The weights move fastest in a run's `opening` period, so its rounds start short and grow.
         """
         power = 2 if opening else 1
-        start, stop = (span[0] + (span[1] - span[0]) * i**power // self.rounds**power for i in (number, number + 1))
-        return range(start, stop)
+        return [start + (stop - start) * i**power // self.rounds**power for i in range(self.rounds + 1)]
 
     def periods_after(self, done: int, sizes: Sequence[int]) -> Iterator[Period]:
         """What is left of epochs of these `sizes` after the run's first `done` triples.
@@ -84,7 +84,7 @@ class Schedule:
             start, stop = share(0, sizes[epoch], number, self.periods)
             start = max(start, done - sum(sizes[:epoch]))
             if start < stop:
-                yield Period(epoch, start, stop)
+                yield Period(epoch, start, stop, opening=not start + sum(sizes[:epoch]))
 
 
 def share(start: int, stop: int, part: int, parts: int) -> tuple[int, int]:

@@ -1,14 +1,14 @@
 """The training loop of one worker."""
 
+import contextlib
 import itertools
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 
 import torch
 
 from sgspark.data.sampling import row_shares, settling_shares
-from sgspark.data.shards import read_triples
 from sgspark.data.triples import Triples
 from sgspark.kernels import kernel_name, load_kernel
 from sgspark.kernels.curvature import Curvature
@@ -17,6 +17,7 @@ from sgspark.kernels.weights import Weights
 from sgspark.records import Status, Training
 from sgspark.training.checkpoint import Checkpoints
 from sgspark.training.device import check_gpu_memory
+from sgspark.training.feed import Batch, Feeder
 from sgspark.training.group import Group
 from sgspark.training.history import History
 from sgspark.training.job import Job
@@ -55,12 +56,14 @@ class Worker:
         shares = torch.from_numpy(row_shares(counts, config.sampling)).to(device)
         settling = torch.from_numpy(settling_shares(counts, config.sampling)).to(device)
         in_flight = triples_in_flight(self._history.total // group.size)
-        kernel = load_kernel(name, shares, in_flight)
-        kernel.train(self.weights, Triples.example(config.sampling.negatives), 0.0)  # compile before the clock starts
+        kernel = self.kernel = load_kernel(name, shares, in_flight)
+        example = kernel.stage(Triples.example(config.sampling.negatives))
+        kernel.train(self.weights, example, 0.0)  # compile before the clock starts
         threads = 1 if kernel.guard else job.threads  # a kernel with a guard is parallel by itself
         private = words if simulate else private_rows(words, dim, threads)
-        copies = [self.weights, *(self.weights.with_private(private) for _ in range(1, threads))]
-        self._replicas = [Replica(w, kernel, contexts_per_step(shares, config.sampling.negatives)) for w in copies]
+        copies = self._copies = [self.weights, *(self.weights.with_private(private) for _ in range(1, threads))]
+        widest = contexts_per_step(shares, config.sampling.negatives)
+        self.feeder = Feeder.of(job, device, lambda triples: kernel.stage(triples.narrowed(widest)))
         self._schedule = Schedule.plan(words, max(self._sizes), group.size * threads, config)
         ends, rule = self._schedule.tier_ends, config.averaging.rule
         self._merger = Merger(copies, settling, Curvature(shares), ends, group, rule, kernel.guard)
@@ -75,9 +78,15 @@ class Worker:
             report(Status(*self._setup, history.triples / history.total, spent["all"], history.loss))
 
         tell()
-        with ThreadPoolExecutor(len(self._replicas)) as pool:
-            for period in self._schedule.periods_after(history.triples, self._sizes):
-                self._train_period(period, pool, tell)
+        periods = list(self._schedule.periods_after(history.triples, self._sizes))
+        with contextlib.ExitStack() as stack:
+            replicas = [
+                Replica(weights, self.kernel, stack.enter_context(contextlib.closing(self._batches(periods, thread))))
+                for thread, weights in enumerate(self._copies)
+            ]
+            pool = stack.enter_context(ThreadPoolExecutor(len(replicas)))
+            for period in periods:
+                self._train_period(period, replicas, pool, tell)
                 history.check_weights(self.weights)
                 if self._checkpoints and history.triples < history.total:
                     with history.timing("checkpoint"):
@@ -88,19 +97,25 @@ class Worker:
         seconds = spent["all"], spent["kernel"], spent["merge"], spent["checkpoint"]
         return Training(*self._setup, *counts, *seconds, peak_bytes(), history.epoch_loss, history.curve)
 
-    def _train_period(self, period: Period, pool: Executor, after_round: Callable[[], None]) -> None:
-        history, schedule, threads = self._history, self._schedule, len(self._replicas)
-        span, first = (period.start, period.stop), self._group.rank * threads
-        parts = [share(*span, first + i, self._group.size * threads) for i in range(threads)]
-        shape = schedule.words, self._job.config.sampling.negatives
-        for replica, part in zip(self._replicas, parts, strict=True):
-            replica.feed(read_triples(self._job.folder, self._epochs[period.epoch], *part, *shape))
-        before, opening = sum(self._sizes[: period.epoch]), not history.triples
+    def _batches(self, periods: Sequence[Period], thread: int) -> Generator[Batch, None, None]:
+        return self.feeder.batches((self._epochs[period.epoch], self._cuts(period, thread)) for period in periods)
+
+    def _cuts(self, period: Period, thread: int) -> list[int]:
+        """Where a thread's part of a `period` begins, and where each of its rounds ends."""
+        threads = len(self._copies)
+        part = share(period.start, period.stop, self._group.rank * threads + thread, self._group.size * threads)
+        return self._schedule.round_cuts(*part, period.opening)
+
+    def _train_period(
+        self, period: Period, replicas: Sequence[Replica], pool: Executor, after_round: Callable[[], None]
+    ) -> None:
+        history, schedule, before = self._history, self._schedule, sum(self._sizes[: period.epoch])
+        whole = schedule.round_cuts(period.start, period.stop, period.opening)
+        parts = [self._cuts(period, thread) for thread in range(len(replicas))]
         for number in range(schedule.rounds):
-            whole = schedule.round_of(span, number, opening)
-            rates = (itertools.repeat(self._rate(before + done)) for done in (whole.start, whole.stop))
-            counts = [len(schedule.round_of(part, number, opening)) for part in parts]
-            works = list(pool.map(Replica.train, self._replicas, counts, *rates))
+            rates = (itertools.repeat(self._rate(before + done)) for done in whole[number : number + 2])
+            counts = [cuts[number + 1] - cuts[number] for cuts in parts]
+            works = list(pool.map(Replica.train, replicas, counts, *rates))
             history.seconds["kernel"] += max(work.seconds for work in works)
             with history.timing("merge"):
                 totals = torch.tensor([work[:3] for work in works], dtype=torch.float64, device=self._device).sum(0)

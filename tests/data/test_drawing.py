@@ -10,12 +10,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sgspark.config import SamplingConfig, TokenizerConfig
-from sgspark.data import drawing, sentences
+from sgspark.data import sentences
+from sgspark.data.drawing import Drawer
 from sgspark.data.sampling import SamplingTables
 from sgspark.data.tokenizer import tokenize
 
 
-def draw(blocks, words, counts=None, epoch=0, **settings):
+def draw(blocks, words, counts=None, epoch=0, group=10**6, **settings):
     """(center, contexts, negatives) as words, from blocks of lines that are each encoded as a task of their own."""
     config = SamplingConfig(**{"sample": 0} | settings)
     vocabulary = pa.array(list(words), pa.large_string())
@@ -24,10 +25,10 @@ def draw(blocks, words, counts=None, epoch=0, **settings):
     ]
     if not (numbered := list(sentences.number_copies(encoded))):
         return []
-    tables = SamplingTables.of(np.array(counts or [1] * len(words)), config)
+    drawer = Drawer(SamplingTables.of(np.array(counts or [1] * len(words)), config), config)
     return [
         (words[center], [words[i] for i in batch.contexts[start:stop]], [words[i] for i in negatives])
-        for batch in drawing.draw_triples(sentences.in_order(numbered), tables, config, epoch)
+        for batch in (drawer.draw(part, epoch) for part in sentences.in_order(numbered).in_groups(group))
         for center, (start, stop), negatives in zip(
             batch.centers, itertools.pairwise(batch.offsets), batch.negatives, strict=True
         )
@@ -80,8 +81,7 @@ def test_batch_sizes_change_nothing(monkeypatch):
     lines = ["a b c"] * 300 + ["c a"] * 7
     expected = draw([lines], "abc")
     monkeypatch.setattr(sentences, "BATCH_TOKENS", 50)
-    monkeypatch.setattr(drawing, "BATCH_IDS", 100)
-    assert draw([lines], "abc") == expected
+    assert draw([lines], "abc", group=8) == expected
 
 
 @given(st.lists(st.text("abx", max_size=6).map(" ".join), min_size=1), st.randoms(), st.integers(1, 4))
@@ -91,3 +91,16 @@ def test_triples_owe_nothing_to_the_order_or_partitions_of_the_input(lines, rand
     assert len(triples) == sum(length for length in known if length > 1)
     random.shuffle(lines)
     assert draw([lines[i::parts] for i in range(parts)], "ab") == triples
+
+
+@given(st.lists(st.integers(0, 40), min_size=1, max_size=5), st.integers(1, 30), st.integers(1, 4))
+def test_every_token_is_a_center_whose_contexts_are_a_window_around_it(lengths, window, k):
+    lines = [[f"s{s}w{w}" for w in range(length)] for s, length in enumerate(lengths)]
+    words = ["a", "b", *itertools.chain(*lines)]
+    triples = draw([[" ".join(line) for line in lines]], words, window=window, negatives=k)
+    places = {word: (line, i) for line in lines for i, word in enumerate(line) if len(line) > 1}
+    assert sorted(center for center, _, _ in triples) == sorted(places)
+    for center, contexts, negatives in triples:
+        line, i = places[center]
+        assert contexts in [line[max(0, i - r) : i] + line[i + 1 : i + 1 + r] for r in range(1, window + 1)]
+        assert len(negatives) == k

@@ -27,10 +27,9 @@ class Subject:
     def train(self, weights, triples, rate, in_flight=1):
         """The trained copy of `weights`, and the loss."""
         copy, words = Weights(weights.matrices.to(self.device, copy=True), weights.dim), weights.matrices.shape[1]
-        train = load_kernel(self.name, torch.full((2, words), 1 / words, device=self.device), in_flight).train
-        if self.name == "numba":
-            train = functools.partial(train, lanes=int(self.variant))
-        loss = float(train(copy, triples, rate))
+        kernel = load_kernel(self.name, torch.full((2, words), 1 / words, device=self.device), in_flight)
+        options = {"lanes": int(self.variant)} if self.name == "numba" else {}
+        loss = float(kernel.train(copy, kernel.stage(triples), rate, **options))
         return copy.matrices.cpu(), loss
 
     def assert_trains_like(self, weights, triples, rate, expected, expected_loss, in_flight=1):

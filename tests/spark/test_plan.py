@@ -8,6 +8,7 @@ from sgspark.config import Config
 from sgspark.errors import InputError
 from sgspark.spark.layout import Layout
 from sgspark.spark.plan import Plan, outside_heap
+from sgspark.storage import Location
 
 
 def context(master, **executor):
@@ -33,3 +34,11 @@ def test_a_model_too_large_is_refused_with_the_bytes_and_the_setting():
     with pytest.raises(InputError, match=r"need 49,214,003,200 bytes.*spark.executor.memoryOverhead=56321m"):
         plan.check_memory(context("yarn"), 10**12)
     plan.check_memory(context("yarn", memoryOverhead="56321m"), 10**12)
+
+
+def test_a_disk_too_small_for_triples_points_to_tokens(tmp_path):
+    folder = Location.of(tmp_path)
+    for layout, remedy in (("triples", "give --shards tokens"), ("tokens", "free: put --work-dir")):
+        plan = Plan(Config().updated({"shards": layout}), Layout(1, 1, 1, local=True), 100, 10**15, 10**18)
+        with pytest.raises(InputError, match=remedy):
+            plan.check_disk(folder, folder, 0)

@@ -32,7 +32,7 @@ def test_the_user_can_fix_the_schedule():
 
 def test_a_run_goes_on_from_any_point_whatever_the_schedule():
     assert list(Schedule(10, periods=2, tiers=0).periods_after(130, [100, 90, 0, 1])) == [
-        (1, 30, 45),
-        (1, 45, 90),
-        (3, 0, 1),
+        (1, 30, 45, False),
+        (1, 45, 90, False),
+        (3, 0, 1, False),
     ]

@@ -27,8 +27,8 @@ def run(topics_file, tmp_path):
         config, folder = Config().updated({"device": "cpu", **settings}), Location.of(tmp_path / "prepared")
         prepared, words = prepare([corpus], folder, config)
         vectors, training = train(Job(config, folder, prepared, threads), workers)
-        shards = prepared.shards
-        assert (training.triples, training.pairs) == (sum(s.triples for s in shards), sum(s.pairs for s in shards))
+        stored = [piece.read() for piece in prepared.reader(folder).pieces(prepared.shards, 0, 10**9)]
+        assert (training.triples, training.pairs) == (sum(t.size for t in stored), sum(t.pairs for t in stored))
         return words, vectors, training
 
     return run
@@ -69,6 +69,11 @@ def test_the_same_seed_gives_the_same_bits(run):
     first, again, other = (run(epochs=1, seed=seed)[1] for seed in (1, 1, 2))
     assert np.array_equal(first, again)
     assert not np.array_equal(first, other)
+
+
+def test_both_layouts_give_the_same_bits(run, monkeypatch):
+    monkeypatch.setattr("sgspark.data.shards.GROUP_IDS", 5000)
+    assert np.array_equal(*(run(threads=2, epochs=2, shards=layout)[1] for layout in ("triples", "tokens")))
 
 
 def test_more_workers_than_triples(run, tmp_path):
