@@ -30,7 +30,8 @@ def plan_layout(context: SparkContext, run: RunConfig) -> Layout:
     conf = context.getConf()
     task_cores = int(conf.get("spark.task.cpus", "1"))
     if is_local(context.master):
-        workers, cores = run.workers or 1, _executor_cores(context)[0]
+        workers = run.workers or 1
+        cores = _executor_cores(context)[0] if isinstance(context, SparkContext) else context.defaultParallelism
         if workers * task_cores > cores:
             raise InputError(
                 f"{workers} workers need {workers * task_cores} cores, and the master {context.master} has {cores}: "

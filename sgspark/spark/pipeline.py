@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
@@ -25,10 +26,11 @@ from sgspark.spark.layout import plan_layout
 from sgspark.spark.plan import Plan
 from sgspark.spark.preflight import check_executors
 from sgspark.spark.reuse import finished_shards, prepared_input, settings_for, shards_fingerprint
-from sgspark.spark.session import spark_context
+from sgspark.spark.runner import needs_no_cluster, runner
 from sgspark.spark.sharding import write_prepared
 from sgspark.spark.sources import Inputs, open_source
 from sgspark.spark.task import Result
+from sgspark.spark.threads import ThreadJobs
 from sgspark.storage import Location
 from sgspark.training.job import Job
 
@@ -57,7 +59,7 @@ def prepare(request: Request) -> None:
         return progress.say(f"{folder} was already prepared from this input with these settings")
     output.check_free()
     work = work_folder(folder, config.run.work_dir)
-    with working_in(work, folder), _spark(config, progress) as jobs:
+    with working_in(work, folder), runner(config.run, progress, source.size) as jobs:
         check_executors(jobs, config, [work, probe_place(folder)])
         with counted(jobs, source, config, work, progress) as corpus:
             check_room(folder, corpus.shard_bytes, f"{disk_remedy(config.sampling)}use a larger disk")
@@ -97,7 +99,12 @@ class TrainRun:
             return self.progress.say(f"{folder} was already trained on this input with these settings")
         output.check_free()
         with working_in(self.work, folder):
-            with self._planned(write=True) as (jobs, plan):
+            with contextlib.ExitStack() as spark, ThreadPoolExecutor(1) as meanwhile:
+                alone = needs_no_cluster(self.config.run)
+                jobs, plan = spark.enter_context(self._planned(write=True))
+                if alone:  # Spark has done its part, and its memory is better spent on the model
+                    meanwhile.submit(spark.close)
+                    jobs = ThreadJobs(plan.layout.threads)
                 assert self.prepared
                 job = Job(self.config, self.shards, self.prepared, plan.layout.threads, self.checkpoints)
                 result = self._launch(jobs, job, plan)
@@ -108,7 +115,7 @@ class TrainRun:
     def _planned(self, write: bool) -> Iterator[tuple[Jobs, Plan]]:
         """Spark running and every check passed. If `write`, the shards are ready too."""
         config = self.config
-        with _spark(config, self.progress) as jobs:
+        with runner(config.run, self.progress, 0 if self.prepared else self.source.size, trains=write) as jobs:
             layout = plan_layout(jobs.context, config.run)
             host_bytes = check_executors(jobs, config, [self.work], self.shards if self.prepared else None, layout.gpus)
             self.prepared = self.prepared or finished_shards(self.shards, self.shards_identity)
@@ -177,13 +184,3 @@ class TrainRun:
             self.output.publish(staged)
         except InputError as error:  # something took the output meanwhile; the user must learn where the model is
             raise InputError(f"{error}; the new model is in {staged}") from None
-
-
-@contextlib.contextmanager
-def _spark(config: Config, progress: Progress) -> Iterator[Jobs]:
-    with contextlib.ExitStack() as stack:
-        with progress.stage("Starting Spark"):
-            context = stack.enter_context(spark_context(config.run))
-        if config.run.master not in (None, context.master):
-            progress.say("Spark's master was set already, by spark-submit or the running session: --master is ignored")
-        yield Jobs(context)

@@ -22,6 +22,7 @@ from sgspark.errors import InputError, SgsparkError
 from sgspark.spark.failures import root_cause
 from sgspark.training.memory import host_bytes
 
+SUBMITTED = "PYSPARK_GATEWAY_PORT"  # spark-submit sets this variable
 INSTALL_JAVA = "install Java 17 or later (`sudo apt-get install default-jre-headless`, or `brew install openjdk@17`)"
 
 
@@ -57,7 +58,7 @@ def spark_context(run: RunConfig) -> Iterator[SparkContext]:
 @contextlib.contextmanager
 def _new_context(run: RunConfig) -> Iterator[SparkContext]:
     with contextlib.ExitStack() as stack:
-        if "PYSPARK_GATEWAY_PORT" in os.environ:  # under spark-submit, whose settings win
+        if SUBMITTED in os.environ:  # then its settings win
             conf, gateway = None, None
         else:
             conf = SparkConf(loadDefaults=False).setAll(list(_settings(run).items()))

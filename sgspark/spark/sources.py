@@ -33,6 +33,7 @@ class TextFiles:
         self._files, self._config = find_files(names, skip), config
         check_files(self._files, config.input)
         self.files = len(self._files)
+        self.size = sum(f.size for f in self._files)
         self.identity = [(str(file.location), file.size, file.modified_ns) for file in self._files]
 
     def blocks(self, jobs: Jobs) -> RDD[Tokens]:

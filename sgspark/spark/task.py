@@ -31,11 +31,13 @@ class Result(NamedTuple):
 
 
 def run_worker(job: Job, workers: int, local: bool, staged: Location, ranks: Iterable[int]) -> Iterator[Result]:
+    import torch
+
     from sgspark.training.device import choose_device, local_gpus, release
     from sgspark.training.group import LOOPBACK, join
     from sgspark.training.worker import Worker
 
-    (rank,), run = ranks, job.config.run
+    (rank,), run, threads = ranks, job.config.run, torch.get_num_threads()
     executor, address, gather = socket.gethostname(), LOOPBACK, lambda message: [message]
     if workers > 1:
         barrier = BarrierTaskContext.get()
@@ -62,7 +64,8 @@ def run_worker(job: Job, workers: int, local: bool, staged: Location, ranks: Ite
     except SgsparkError as error:
         traceback.clear_frames(error.__traceback__)  # they hold the weights
         raise
-    finally:  # Spark keeps this process, and the next worker on this GPU may be another
+    finally:  # this process lives on, as Spark's or the user's, and the next worker on this GPU may be another
+        torch.set_num_threads(threads)
         worker = None  # type: ignore[assignment]
         release(device)
 
