@@ -16,7 +16,7 @@ def gensim(corpus: str, output: str, s: SimpleNamespace) -> Iterator[str]:
     from gensim.models import Word2Vec
 
     model = Word2Vec(
-        sg=1,
+        sg=s.architecture == "skipgram",
         workers=s.cores,
         vector_size=s.dim,
         alpha=s.learning_rate,
@@ -39,7 +39,7 @@ def fasttext(corpus: str, output: str, s: SimpleNamespace) -> Iterator[str]:
     yield "start"
     model = train_unsupervised(
         corpus,
-        model="skipgram",
+        model=s.architecture,
         maxn=0,  # no subwords
         thread=s.cores,
         dim=s.dim,

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow.parquet as pq
@@ -31,7 +31,7 @@ class Trial:
     cores: int
 
     @property
-    def shared(self) -> dict[str, float]:
+    def shared(self) -> dict[str, Any]:
         """The settings that every system has."""
         config = Config().updated(self.settings)
         sections = map(dataclasses.asdict, (config.vocabulary, config.sampling, config.training))
@@ -75,7 +75,8 @@ def binary(program: str, trial: Trial) -> Run:
     """A program with word2vec.c's flags. It is training from its first report of progress to its last."""
     names = {"size": "dim", "alpha": "learning_rate", "min-count": "min_count", "negative": "negatives"}
     names |= {"window": "window", "sample": "sample", "iter": "epochs", "threads": "cores"}
-    flags = {flag: trial.shared[name] for flag, name in names.items()} | {"cbow": 0, "hs": 0, "binary": 1}
+    flags = {flag: trial.shared[name] for flag, name in names.items()}
+    flags |= {"cbow": int(trial.shared["architecture"] == "cbow"), "hs": 0, "binary": 1}
     command = [program, "-train", trial.tokenized, "-output", trial.output]
     measured = measure([*command, *(part for flag, value in flags.items() for part in (f"-{flag}", value))])
     reports = [when for when, line in measured.lines if "Progress" in line]

@@ -61,9 +61,20 @@ class SamplingConfig:
 class TrainingConfig:
     dim: int = setting(100, "The length of a vector", 1, 4096, flag="dim")
     learning_rate: float = setting(0.05, "The first rate; it falls linearly to zero", 1e-9, 1000, flag="learning-rate")
+    architecture: Literal["skipgram", "cbow"] = setting(
+        "skipgram", "Whether each context predicts the center, or their mean does", flag="architecture"
+    )
+    objective: Literal["negatives", "softmax"] = setting(
+        "negatives", "Negative sampling, or the exact softmax for a small vocabulary", flag="objective"
+    )
     kernel: Literal["auto", "reference"] = setting(
         "auto", "auto is Numba on a CPU and Triton on a GPU; reference is plain, slow PyTorch"
     )
+
+    @property
+    def torch_kernel(self) -> str | None:
+        """The kernel's name, if it is one in plain PyTorch."""
+        return "softmax" if self.objective == "softmax" else "reference" if self.kernel == "reference" else None
 
 
 @dataclass(frozen=True)

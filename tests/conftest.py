@@ -1,6 +1,9 @@
+import os
+
 import pytest
 from hypothesis import settings
 
+os.environ["OMP_WAIT_POLICY"] = "passive"  # PyTorch's idle threads would spin, and starve the tests beside them
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("quick")
 

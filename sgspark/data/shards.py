@@ -142,6 +142,11 @@ class ShardReader:
                         read = functools.partial(self._read, shard, stream, metadata, numbers, last - first, wanted)
                         yield Piece(first + wanted.start, first + wanted.stop, read)
 
+    def mean_contexts(self, shards: Sequence[Shard]) -> float:
+        """Of a triple, judged by the first row group. Sentences are shuffled, so that is a fair sample."""
+        sample = next(self.pieces(shards, 0, GROUP_IDS)).read()
+        return sample.pairs / sample.size
+
     def _open(self, shard: Shard) -> tuple[pa.NativeFile, pq.FileMetaData, list[int]]:
         """The file, which closes with its last piece, its footer, and the triples that each row group gives."""
         with blaming(self.folder / shard.path):

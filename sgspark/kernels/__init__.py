@@ -1,10 +1,13 @@
-"""Three kernels behind one signature: `train(weights, stage(triples), rate)` works in place and returns the loss.
+"""The kernels, behind one signature: `train(weights, stage(triples), rate)` works in place and returns the loss.
 
 For each context of a triple, with input vector x, and each target, with output vector b, the loss is the binary
 cross-entropy of the logit x·b. The center is a target with label 1, and the negatives are targets with label 0,
 except that one equal to the center is masked. A triple's whole gradient is taken before any of it is applied.
 
-`cpu` trains one triple after another. `reference` and `gpu` train many at once, under a `Guard`.
+In CBOW there is one x, the mean of the contexts, and its loss is reported once for each of them. As in word2vec.c,
+each context takes the whole of the mean's step. Past `cbow` contexts, they share that many such steps.
+
+`cpu` trains one triple after another. `reference`, `gpu` and `softmax` train many at once, under a `Guard`.
 """
 
 import functools
@@ -15,9 +18,10 @@ from typing import Any
 
 import torch
 
+from sgspark.config import TrainingConfig
 from sgspark.data.triples import Triples
 from sgspark.errors import InputError
-from sgspark.kernels import reference
+from sgspark.kernels import reference, softmax
 from sgspark.kernels.guard import Guard
 from sgspark.kernels.staging import stage
 from sgspark.kernels.weights import Weights
@@ -30,21 +34,23 @@ class Kernel:
     guard: Guard | None = None
 
 
-def kernel_name(choice: str, device: torch.device) -> str:
-    return choice if choice != "auto" else "triton" if device.type == "cuda" else "numba"
+def kernel_name(config: TrainingConfig, device: torch.device) -> str:
+    return config.torch_kernel or ("triton" if device.type == "cuda" else "numba")
 
 
-def load_kernel(name: str, shares: torch.Tensor, in_flight: int) -> Kernel:
-    """The kernel called `name`. If it needs a guard, that takes the rows' `shares` and the triples `in_flight`."""
+def load_kernel(name: str, guard: Guard, cbow: int = 0) -> Kernel:
+    """The kernel called `name`, under `guard` if it needs one. `cbow` is 0 for skip-gram."""
     if name == "numba":
         from sgspark.kernels import cpu
 
-        return Kernel(cpu.train)
-    guard, to_device = Guard(shares, in_flight), functools.partial(stage, device=shares.device)
-    if name == "reference":
-        return Kernel(functools.partial(reference.train, guard=guard), to_device, guard)
-    if not importlib.util.find_spec("triton"):
-        raise InputError("training on a GPU needs Triton: install sgspark's `gpu` extra, or give --device cpu")
-    from sgspark.kernels import gpu
-
-    return Kernel(functools.partial(gpu.train, guard=guard), to_device, guard)
+        return Kernel(functools.partial(cpu.train, cbow=cbow))
+    train: Callable[..., torch.Tensor] = reference.train
+    if name == "softmax":
+        guard.in_flight = max(1, min(guard.in_flight, softmax.MOST_LOGITS // guard.shares.shape[1]))
+        train = functools.partial(reference.train, step=softmax.step)
+    elif name == "triton":
+        if not importlib.util.find_spec("triton"):
+            raise InputError("training on a GPU needs Triton: install sgspark's `gpu` extra, or give --device cpu")
+        from sgspark.kernels.gpu import train
+    to_device = functools.partial(stage, device=guard.shares.device)
+    return Kernel(functools.partial(train, guard=guard, cbow=cbow), to_device, guard)

@@ -50,13 +50,13 @@ SLOT_BYTES = 4 * SLOTS
 ROUNDER = 1.5 * 2**23  # adding it rounds a float32 to an integer, which lands in the lowest bits
 
 
-def train(weights: Weights, triples: Triples, rate: float, lanes: int | None = None) -> float:
+def train(weights: Weights, triples: Triples, rate: float, cbow: int = 0, lanes: int | None = None) -> float:
     """One step of gradient descent on each triple in turn. Returns the summed loss."""
-    kernel = _specialized(weights.dim, triples.negatives.shape[1], lanes or simd.host_lanes())
+    kernel = _specialized(weights.dim, triples.negatives.shape[1], lanes or simd.host_lanes(), cbow > 0)
     private = weights.matrices[:, :0] if weights.private is None else weights.private
     starts = tuple(matrix.data_ptr() for matrix in (*weights.matrices, *private))
     longest = int(np.diff(triples.offsets).max(initial=0))
-    return kernel(*starts, private.shape[1], *map(read_only, triples), longest, np.float32(rate))
+    return kernel(*starts, private.shape[1], *map(read_only, triples), longest, cbow, np.float32(rate))
 
 
 @njit(forceinline=True)
@@ -72,7 +72,7 @@ def _sigmoid_and_softplus(z: Any) -> tuple[Any, Any]:
 
 
 @functools.cache
-def _specialized(dim: int, k: int, lanes: int) -> Callable[..., float]:
+def _specialized(dim: int, k: int, lanes: int, is_cbow: bool) -> Callable[..., float]:
     """The kernel for one shape, with its loop bounds and strides as constants."""
     groups = -(-(k + 1) // MAX_GROUP)
     group = -(-(k + 1) // groups)
@@ -81,19 +81,19 @@ def _specialized(dim: int, k: int, lanes: int) -> Callable[..., float]:
     per_context = groups * SLOT_BYTES
 
     def kernel(  # type: ignore[no-untyped-def]
-        inputs, outputs, own_inputs, own_outputs, own, centers, offsets, contexts, negatives, longest, rate
+        inputs, outputs, own_inputs, own_outputs, own, centers, offsets, contexts, negatives, longest, cbow, rate
     ):
         # Target i has slot i % group of group i // group. Unused slots have no weight, and point to a row of zeros.
         targets = np.empty(groups * SLOTS, np.int64)
         upcoming = np.empty(groups * group, np.int64)
         weight = np.zeros(groups * SLOTS, np.float32)
         sign = np.ones(groups * SLOTS, np.float32)
-        rows = np.empty(longest + 1, np.int64)
+        rows, window = np.empty(longest + 1, np.int64), np.empty(longest, np.int64)
         steps = np.empty((longest + 1) * groups * SLOTS, np.float32)
-        copies = np.zeros((longest + 2) * stride // 4 + LINE, np.float32)
+        copies = np.zeros((longest + 3) * stride // 4 + LINE, np.float32)
         targets_at, weight_at, sign_at = np.int64(targets.ctypes.data), weight.ctypes.data, sign.ctypes.data
         steps_at, blank = np.int64(steps.ctypes.data), (np.int64(copies.ctypes.data) + 63) & -64
-        copies_at, upcoming_at = blank + stride, np.int64(upcoming.ctypes.data)
+        mean, copies_at, upcoming_at = blank + stride, blank + 2 * stride, np.int64(upcoming.ctypes.data)
         targets[:], weight[0], sign[0] = blank, 1, -1
         loss = 0.0
 
@@ -112,10 +112,17 @@ def _specialized(dim: int, k: int, lanes: int) -> Callable[..., float]:
                 word, slot = negatives[t, i], (i + 1) // group * SLOTS + (i + 1) % group
                 targets[slot] = (own_outputs if word < own else outputs) + word * stride
                 weight[slot] = word != center
-            count = offsets[t + 1] - offsets[t]
-            for c in range(count):
+            count = size = offsets[t + 1] - offsets[t]
+            for c in range(size):
                 word = contexts[np.uint64(offsets[t] + c)]
-                rows[c] = (own_inputs if word < own else inputs) + word * stride
+                (window if is_cbow else rows)[c] = (own_inputs if word < own else inputs) + word * stride
+            if is_cbow:  # the mean stands in as the only context
+                for j in range(0, stride, 4 * LINE):
+                    total = load(window[0], j, LINE)
+                    for c in range(1, size):
+                        total = add(total, load(window[np.uint64(c)], j, LINE))
+                    store(mean, j, multiply(total, 1 / size))
+                count, rows[0] = 1, mean
             rows[count] = blank  # contexts go two at a time; this evens an odd count, and scores zero
 
             # Scores. X is copied on the way, since B's update needs it as it was.
@@ -142,7 +149,7 @@ def _specialized(dim: int, k: int, lanes: int) -> Callable[..., float]:
                     sigmoid, softplus = _sigmoid_and_softplus(multiply(load(at, g, SLOTS), signs))
                     store(at, g, multiply(sigmoid, scale))
                     losses = fma(softplus, shares, losses)
-            loss += first_lane(totals((losses,)))
+            loss += first_lane(totals((losses,))) * (size if is_cbow else 1)
 
             # X += G B
             for g in range(groups):
@@ -164,9 +171,16 @@ def _specialized(dim: int, k: int, lanes: int) -> Callable[..., float]:
                         gs = floats(steps_at + c * per_context + g * SLOT_BYTES, group)
                         changes = fma(gs, load(copies_at + c * stride, j, LINE), changes)
                     accumulate(b, j, changes)
+
+            if is_cbow:
+                for j in range(0, stride, 4 * LINE):
+                    moved = multiply(fma(load(copies_at, j, LINE), -1.0, load(mean, j, LINE)), min(1, cbow / size))
+                    for c in range(size):
+                        accumulate(window[c], j, moved)
         keep_alive((targets, upcoming, weight, sign, steps, copies))
         return loss
 
     # Numba names its cache file after the function, and does not notice edits to another module.
-    kernel.__qualname__ = f"kernel_{dim}_{k}_{lanes}_{xxhash.xxh32_hexdigest(inspect.getsource(simd).encode())}"
+    digest = xxhash.xxh32_hexdigest(inspect.getsource(simd).encode())
+    kernel.__qualname__ = f"kernel_{dim}_{k}_{lanes}_{is_cbow}_{digest}"
     return jit(kernel)

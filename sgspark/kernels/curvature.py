@@ -7,26 +7,35 @@ against stale updates both start from it.
 import numpy as np
 import torch
 
-from sgspark.kernels.weights import Weights
+from sgspark.kernels.weights import INPUT, Weights
 
 SAMPLE_ROWS = 4096
 DIRECTIONS = 16
 
 
 class Curvature:
-    def __init__(self, shares: torch.Tensor) -> None:
-        """Sample each matrix's rows in proportion to `shares`, [2, words], at even steps of their running sum."""
+    def __init__(self, shares: torch.Tensor, averaged: float = 1) -> None:
+        """Sample each matrix's rows in proportion to `shares`, [2, words], at even steps of their running sum.
+
+        In CBOW an output row meets means of so many `averaged` inputs, which have their mean but less of their spread.
+        """
+        self._averaged = averaged
         spots = (np.arange(SAMPLE_ROWS) + 0.5) / SAMPLE_ROWS
         self._samples = []
         for share in shares.cpu().numpy():
-            rows, times = np.unique(np.searchsorted(np.cumsum(share, dtype=np.float64), spots), return_counts=True)
+            sums = np.cumsum(share, dtype=np.float64)
+            rows, times = np.unique(np.searchsorted(sums, spots * sums[-1]), return_counts=True)
             scale = np.sqrt(times / SAMPLE_ROWS, dtype=np.float32)[:, None]
             self._samples.append([torch.from_numpy(array).to(shares.device) for array in (rows, scale)])
 
     def moments(self, weights: Weights) -> torch.Tensor:
         """[2, dim, dim]: the curvature of input rows, which comes from the outputs, and that of output rows."""
         samples = [matrix[rows] * scale for matrix, (rows, scale) in zip(weights.vectors, self._samples, strict=True)]
-        return torch.stack([sample.T @ sample for sample in reversed(samples)])
+        inputs, outputs = (sample.T @ sample for sample in samples)
+        if self._averaged > 1:
+            mean = self._samples[INPUT][1].T @ samples[INPUT]
+            inputs = torch.lerp(mean.T @ mean, inputs, 1 / self._averaged)
+        return torch.stack([outputs, inputs])
 
 
 def sharpest_directions(moments: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:

@@ -11,17 +11,24 @@ import torch
 import triton
 import triton.language as tl
 
+from sgspark.errors import InputError
 from sgspark.kernels.guard import Guard
 from sgspark.kernels.staging import Staged
 from sgspark.kernels.weights import Weights
 from sgspark.padding import row_stride
 
 MAX_TILE = 4096  # floats of X or of B that a program holds at once
+MOST_CONTEXTS = 128
 
 
-def train(weights: Weights, triples: Staged, rate: float, guard: Guard) -> torch.Tensor:
+def train(weights: Weights, triples: Staged, rate: float, guard: Guard, cbow: int = 0) -> torch.Tensor:
     matrices, (*arrays, longest) = weights.matrices, triples
-    shape, options = launch_shape(weights.dim, longest, triples.negatives.shape[1])
+    if longest > MOST_CONTEXTS:  # skip-gram's are cut up before they come here
+        raise InputError(
+            f"CBOW on a GPU averages at most {MOST_CONTEXTS} contexts, and a triple has {longest}: "
+            "lower --window, or give --device cpu"
+        )
+    shape, options = launch_shape(weights.dim, longest, triples.negatives.shape[1], cbow)
     losses = matrices.new_zeros(guard.in_flight)
     for start, stop in guard.launches(weights, triples, rate):
         programs = min(guard.in_flight, stop - start)
@@ -29,11 +36,12 @@ def train(weights: Weights, triples: Staged, rate: float, guard: Guard) -> torch
     return losses.sum(dtype=torch.float64)
 
 
-def launch_shape(dim: int, contexts: int, k: int) -> tuple[dict[str, int], dict[str, int]]:
+def launch_shape(dim: int, contexts: int, k: int, cbow: int = 0) -> tuple[dict[str, int], dict[str, int]]:
     """The kernel's constants and launch options. `tl.dot` needs each side to be a power of two, 16 or more."""
     rows, targets = (max(16, triton.next_power_of_2(size)) for size in (contexts, 1 + k))
     columns = max(16, min(triton.next_power_of_2(dim), 128, MAX_TILE // max(rows, targets)))
     shape = {"K": k, "STRIDE": row_stride(dim), "CONTEXTS": rows, "TARGETS": targets, "COLUMNS": columns}
+    shape["CBOW"] = cbow
     warps = 2 if max(rows, targets) == 16 else 4 if rows * targets <= 4096 else 8
     return shape, {"num_warps": warps, "num_stages": 1}  # with more stages, Triton would load through L1
 
@@ -43,6 +51,7 @@ def sgns(  # type: ignore[no-untyped-def]
     inputs, outputs, input_shares, output_shares, load, centers, offsets, contexts, negatives, losses,
     start, stop, rate,
     K: tl.constexpr, STRIDE: tl.constexpr, CONTEXTS: tl.constexpr, TARGETS: tl.constexpr, COLUMNS: tl.constexpr,
+    CBOW: tl.constexpr,
 ):  # fmt: skip
     place, slot, column = tl.arange(0, CONTEXTS), tl.arange(0, TARGETS), tl.arange(0, COLUMNS)
     is_center, is_negative = slot == 0, (slot > 0) & (slot <= K)
@@ -50,7 +59,8 @@ def sgns(  # type: ignore[no-untyped-def]
     loss = tl.zeros((TARGETS,), tl.float32)
     for t in range(start + tl.program_id(0), stop, tl.num_programs(0)):
         center, first = tl.load(centers + t), tl.load(offsets + t)
-        real = first + place < tl.load(offsets + t + 1)
+        count = tl.load(offsets + t + 1) - first
+        real = place < count
         window = tl.load(contexts + first + place, mask=real, other=0)
         targets = tl.where(is_center, center, tl.load(negatives + t * K + slot - 1, mask=is_negative, other=0))
         counted = is_center | (is_negative & (targets != center))
@@ -64,6 +74,8 @@ def sgns(  # type: ignore[no-untyped-def]
             x = tl.load(x_at + j, mask=real[:, None] & inside, other=0.0, cache_modifier=".cg")
             b = tl.load(b_at + j, mask=counted[:, None] & inside, other=0.0, cache_modifier=".cg")
             scores = tl.dot(x, tl.trans(b), scores)
+        if CBOW:  # the mean's score is the mean of the scores, and every context takes the same step
+            scores = tl.broadcast_to(tl.sum(scores, axis=0)[None, :] / count, (CONTEXTS, TARGETS))
 
         # With z the score, negated for the center, the loss is softplus(z).
         mask = real[:, None] & counted[None, :]
@@ -74,6 +86,8 @@ def sgns(  # type: ignore[no-untyped-def]
         steps = tl.where(mask, -rate * sign * tl.where(z < 0, small, 1.0) / (1 + small), 0.0)
         x_steps = steps / tl.maximum(1.0, input_load * tl.load(input_shares + window))[:, None]
         b_steps = tl.trans(steps) / tl.maximum(1.0, output_load * tl.load(output_shares + targets))[:, None]
+        if CBOW:
+            x_steps, b_steps = x_steps * tl.minimum(1.0, CBOW / count), b_steps / count
 
         for j in range(0, STRIDE, COLUMNS):
             inside = (j + column < STRIDE)[None, :]

@@ -14,7 +14,7 @@ import torch
 
 from sgspark.kernels.curvature import Curvature, top_eigenvalues
 from sgspark.kernels.staging import Staged
-from sgspark.kernels.weights import OUTPUT, Weights
+from sgspark.kernels.weights import Weights
 
 MOST_IN_FLIGHT = 4096  # about as many as an H100 runs at once
 MOST_CONTEXTS = 16
@@ -27,21 +27,20 @@ def triples_in_flight(triples: int) -> int:
     return min(max(triples // 8192, 16), MOST_IN_FLIGHT)
 
 
-def contexts_per_step(shares: torch.Tensor, k: int) -> int:
+def contexts_per_step(repeats: float) -> int:
     """A triple is one step, so a wide one overshoots by itself, on any kernel. Wider ones than this are cut up.
 
-    In a tiny vocabulary one word is also several of a triple's targets, which multiplies its step again.
+    In a tiny vocabulary one word is also several of a triple's targets, and such `repeats` multiply its step again.
     """
-    repeats = (1 + k) * float(shares[OUTPUT].max())
     return max(1, int(MOST_CONTEXTS / max(1, repeats)))
 
 
 class Guard:
-    def __init__(self, shares: torch.Tensor, in_flight: int) -> None:
+    def __init__(self, shares: torch.Tensor, curvature: Curvature, in_flight: int) -> None:
         self.shares = shares  # float32 [2, words]
         self.in_flight = in_flight
         self.load = shares.new_zeros(2)  # for each matrix, all of the divisor above but the row's share
-        self._curvature = Curvature(shares)
+        self._curvature = curvature
         self._top = shares.new_zeros(2)
         self._waves = self._measure_at = 0
 

@@ -122,6 +122,7 @@ class TrainRun:
 
             def checked_plan(words: int, triples: int, shard_bytes: int) -> Plan:
                 plan = Plan(config, layout, words, triples, shard_bytes)
+                plan.check_objective()
                 plan.check_memory(jobs.context, host_bytes)
                 kept = self.shards.size() if self.prepared and self.shards.is_within(self.work) else 0
                 plan.check_disk(self.work, self.output.folder, reclaimable=self.work.size() - kept)

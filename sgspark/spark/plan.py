@@ -15,6 +15,7 @@ from sgspark.training.memory import GPU_HOST_BYTES, worker_bytes
 from sgspark.training.schedule import Schedule
 
 MODEL_COPIES = 3  # in the work folder at once: two checkpoints, and the next one or the result
+MOST_SOFTMAX_WORDS = 20_000
 MIB = 1 << 20
 
 
@@ -33,6 +34,13 @@ class Plan:
     @property
     def worker_bytes(self) -> int:
         return worker_bytes(self.words, self.config.training.dim, self.layout.workers)
+
+    def check_objective(self) -> None:
+        if self.config.training.objective == "softmax" and self.words > MOST_SOFTMAX_WORDS:
+            raise InputError(
+                f"the exact softmax scores all words for each pair, so it takes at most {MOST_SOFTMAX_WORDS:,} words, "
+                f"not {self.words:,}: leave out --objective to use negative sampling, or lower --max-vocab"
+            )
 
     def check_memory(self, context: SparkContext, host: int) -> None:
         """`host` is the least memory of an executor's machine."""
@@ -58,7 +66,7 @@ class Plan:
 
     def describe(self) -> str:
         layout, epochs = self.layout, self.config.sampling.epochs
-        threads = 1 if layout.gpus or self.config.training.kernel == "reference" else layout.threads
+        threads = 1 if layout.gpus or self.config.training.torch_kernel else layout.threads
         schedule = Schedule.plan(self.words, self.triples, layout.workers * threads, self.config)
         periods = epochs * schedule.periods
         traffic = periods * schedule.traffic * (layout.workers > 1)

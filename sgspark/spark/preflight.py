@@ -24,7 +24,7 @@ def check_executors(
     `gpus` is None if they need not train. Returns the least memory of their hosts.
     """
     run = config.run
-    needed = [] if gpus is None else ["torch", "triton"] if gpus and config.training.kernel == "auto" else ["torch"]
+    needed = [] if gpus is None else ["torch", "triton"] if gpus and not config.training.torch_kernel else ["torch"]
 
     def check_packages() -> None:
         """Without importing them, which would leave every idle Python worker hundreds of megabytes larger."""

@@ -15,7 +15,6 @@ import torch
 
 from sgspark.data.shards import Piece, Shard, ShardReader
 from sgspark.data.triples import Triples
-from sgspark.training.job import Job
 
 GPU_THREADS = 8  # more would only queue for Python's lock
 GPU_GROUPS = 4  # so that launching a batch takes far less time than training it
@@ -35,10 +34,10 @@ class Feeder(NamedTuple):
     groups: int  # row groups in a batch
 
     @classmethod
-    def of(cls, job: Job, device: torch.device, stage: Callable[[Triples], Any]) -> "Feeder":
-        reader, least = job.prepared.reader(job.folder), 0 if job.folder.is_local else REMOTE_THREADS
+    def of(cls, reader: ShardReader, stage: Callable[[Triples], Any], device: torch.device, cores: int) -> "Feeder":
+        least = 0 if reader.folder.is_local else REMOTE_THREADS
         if device.type == "cuda":
-            return cls(reader, stage, max(least, min(job.threads, GPU_THREADS)), GPU_GROUPS)
+            return cls(reader, stage, max(least, min(cores, GPU_THREADS)), GPU_GROUPS)
         return cls(reader, stage, least, 1)
 
     def batches(self, spans: Iterable[tuple[Sequence[Shard], Sequence[int]]]) -> Generator[Batch, None, None]:

@@ -21,12 +21,13 @@ LARGEST_VALUE = 100  # in healthy vectors, none comes near 10
 class History:
     """Fed with sums over all workers, so that all of them stop in the same round."""
 
-    def __init__(self, config: Config, total: int) -> None:
+    def __init__(self, config: Config, total: int, words: int) -> None:
         self._config, self.total = config, total
         self.rounds = self.triples = self.pairs = 0
         self.traffic = 0.0
         self.seconds = dict.fromkeys(("all", "kernel", "merge", "checkpoint"), 0.0)
-        self.loss = self._untrained = (1 + config.sampling.negatives) * math.log(2)
+        is_exact = config.training.objective == "softmax"
+        self.loss = self._untrained = math.log(words) if is_exact else (1 + config.sampling.negatives) * math.log(2)
         self._epochs = np.zeros((config.sampling.epochs, 2))  # summed loss, pairs
         self._curve = np.zeros((CURVE_POINTS, 3))  # summed loss, pairs, triples done
 

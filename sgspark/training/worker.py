@@ -8,15 +8,14 @@ from concurrent.futures import Executor, ThreadPoolExecutor
 
 import torch
 
-from sgspark.data.sampling import row_shares, settling_shares
 from sgspark.data.triples import Triples
 from sgspark.kernels import kernel_name, load_kernel
-from sgspark.kernels.curvature import Curvature
-from sgspark.kernels.guard import contexts_per_step, triples_in_flight
+from sgspark.kernels.guard import Guard, triples_in_flight
 from sgspark.kernels.weights import Weights
 from sgspark.records import Status, Training
 from sgspark.training.checkpoint import Checkpoints
 from sgspark.training.device import check_gpu_memory
+from sgspark.training.exposure import Exposure
 from sgspark.training.feed import Batch, Feeder
 from sgspark.training.group import Group
 from sgspark.training.history import History
@@ -36,12 +35,12 @@ class Worker:
         """To `simulate` is to give each thread a whole replica, as if it were a worker."""
         self._job, self._device, self._group = job, device, group
         config, words, dim = job.config, job.prepared.words, job.config.training.dim
-        name = kernel_name(config.training.kernel, device)
+        name = kernel_name(config.training, device)
         # PyTorch's own threads spin as they wait, which on a busy machine makes small merges many times slower.
         torch.set_num_threads(1 if name == "numba" else job.threads)
         self._epochs = [job.prepared.epoch(epoch) for epoch in range(config.sampling.epochs)]
         self._sizes = [sum(shard.triples for shard in shards) for shards in self._epochs]
-        self._history = History(config, sum(self._sizes))
+        self._history = History(config, sum(self._sizes), words)
 
         check_gpu_memory(device, worker_bytes(words, dim, group.size))
         self.weights = Weights.zeros(words, dim, device)
@@ -52,21 +51,21 @@ class Worker:
             self.weights.initialize(config.sampling.seed)
         self.resumed_from_round = self._history.rounds
 
-        counts = job.prepared.read_counts(job.folder)
-        shares = torch.from_numpy(row_shares(counts, config.sampling)).to(device)
-        settling = torch.from_numpy(settling_shares(counts, config.sampling)).to(device)
-        in_flight = triples_in_flight(self._history.total // group.size)
-        kernel = self.kernel = load_kernel(name, shares, in_flight)
+        reader, is_cbow = job.prepared.reader(job.folder), config.training.architecture == "cbow"
+        contexts = reader.mean_contexts(sorted(job.prepared.shards)) if is_cbow else 1
+        exposure = Exposure.of(job.prepared.read_counts(job.folder), config, contexts, device)
+        guard = Guard(exposure.updates, exposure.curvature, triples_in_flight(self._history.total // group.size))
+        kernel = self.kernel = load_kernel(name, guard, exposure.widest * is_cbow)
         example = kernel.stage(Triples.example(config.sampling.negatives))
         kernel.train(self.weights, example, 0.0)  # compile before the clock starts
         threads = 1 if kernel.guard else job.threads  # a kernel with a guard is parallel by itself
         private = words if simulate else private_rows(words, dim, threads)
         copies = self._copies = [self.weights, *(self.weights.with_private(private) for _ in range(1, threads))]
-        widest = contexts_per_step(shares, config.sampling.negatives)
-        self.feeder = Feeder.of(job, device, lambda triples: kernel.stage(triples.narrowed(widest)))
+        stage = kernel.stage if is_cbow else lambda triples: kernel.stage(triples.narrowed(exposure.widest))
+        self.feeder = Feeder.of(reader, stage, device, job.threads)
         self._schedule = Schedule.plan(words, max(self._sizes), group.size * threads, config)
         ends, rule = self._schedule.tier_ends, config.averaging.rule
-        self._merger = Merger(copies, settling, Curvature(shares), ends, group, rule, kernel.guard)
+        self._merger = Merger(copies, exposure.settling, exposure.curvature, ends, group, rule, kernel.guard)
         self._setup = torch.cuda.get_device_name(device) if device.type == "cuda" else "cpu", name, group.size, threads
 
     def run(self, report: Callable[[Status], None] = lambda status: None) -> Training:

@@ -25,11 +25,13 @@ print(kernel.asm["ptx"])
 """
 
 
-@pytest.mark.parametrize("architecture", [80, 90])
-@pytest.mark.parametrize(("dim", "contexts", "k"), [(100, 10, 5), (300, 16, 500)])
-def test_it_compiles(architecture, dim, contexts, k, tmp_path):
+@pytest.mark.parametrize(
+    ("architecture", "sizes"), [(80, "100 10 5"), (80, "300 16 500"), (90, "128 10 5"), (90, "300 128 20 64")]
+)
+def test_it_compiles(architecture, sizes, tmp_path):
+    """The sizes are those of `launch_shape`."""
     environment = os.environ | {"TRITON_INTERPRET": "0", "TRITON_CACHE_DIR": str(tmp_path)}
-    command = [sys.executable, "-c", COMPILE, *map(str, (architecture, dim, contexts, k))]
+    command = [sys.executable, "-c", COMPILE, str(architecture), *sizes.split()]
     result = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
     assert all(part in result.stdout for part in (f"sm_{architecture}", "mma", "relaxed", "ld.global.cg"))

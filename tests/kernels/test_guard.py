@@ -5,7 +5,8 @@ from benchmarks.without_spark import prepare, train
 from sgspark.config import Config
 from sgspark.data.sampling import row_shares
 from sgspark.kernels import load_kernel
-from sgspark.kernels.curvature import top_eigenvalues
+from sgspark.kernels.curvature import Curvature, top_eigenvalues
+from sgspark.kernels.guard import Guard
 from sgspark.kernels.weights import Weights
 from sgspark.storage import Location
 from sgspark.training.job import Job
@@ -25,8 +26,7 @@ def test_4096_stale_triples_train_well_only_under_the_guard(topics_file, tmp_pat
     folder, config = Location.of(tmp_path), Config().updated({"sample": 0, "epochs": 10})
     prepared, words = prepare([topics_file], folder, config)
     shares = torch.from_numpy(row_shares(prepared.read_counts(folder), config.sampling))
-    kernel = load_kernel("reference", shares, 4096)
-    kernel.guard.shares = shares * guarded
+    kernel = load_kernel("reference", Guard(shares * guarded, Curvature(shares), 4096))
     weights = Weights.zeros(len(words), 16, torch.device("cpu")).initialize(0)
     for piece in prepared.reader(folder).pieces(prepared.shards, 0, 10**9):
         kernel.train(weights, kernel.stage(piece.read()), 0.05)

@@ -6,10 +6,12 @@ import math
 import numpy as np
 import pytest
 import torch
-from torch.nn.functional import binary_cross_entropy_with_logits
+from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
 from sgspark.data.triples import Triples
 from sgspark.kernels import cpu, load_kernel
+from sgspark.kernels.curvature import Curvature
+from sgspark.kernels.guard import Guard
 from sgspark.kernels.weights import Weights
 
 GPU = torch.cuda.is_available()
@@ -24,16 +26,17 @@ class Subject:
         self.device = torch.device("cuda" if GPU and (self.name == "triton" or self.variant == "cuda") else "cpu")
         self.tolerance = 5e-3 if self.name == "triton" and GPU else 1e-4  # tensor cores keep 10 bits
 
-    def train(self, weights, triples, rate, in_flight=1):
+    def train(self, weights, triples, rate, in_flight=1, cbow=0):
         """The trained copy of `weights`, and the loss."""
         copy, words = Weights(weights.matrices.to(self.device, copy=True), weights.dim), weights.matrices.shape[1]
-        kernel = load_kernel(self.name, torch.full((2, words), 1 / words, device=self.device), in_flight)
+        shares = torch.full((2, words), 1 / words, device=self.device)
+        kernel = load_kernel(self.name, Guard(shares, Curvature(shares), in_flight), cbow)
         options = {"lanes": int(self.variant)} if self.name == "numba" else {}
         loss = float(kernel.train(copy, kernel.stage(triples), rate, **options))
         return copy.matrices.cpu(), loss
 
-    def assert_trains_like(self, weights, triples, rate, expected, expected_loss, in_flight=1):
-        trained, loss = self.train(weights, triples, rate, in_flight)
+    def assert_trains_like(self, weights, triples, rate, expected, expected_loss, **options):
+        trained, loss = self.train(weights, triples, rate, **options)
         change = (expected - weights.matrices).abs().max()
         assert change > 0
         assert (trained - expected).abs().max() < self.tolerance * change
@@ -63,7 +66,7 @@ def random_weights(words, dim, scale=1.0):
     return weights
 
 
-def autograd(weights, triples, rate, in_flight=1):
+def autograd(weights, triples, rate, in_flight=1, cbow=0, exact=False):
     """Gradient descent in float64, with a step for each `in_flight` triples."""
     matrices, total = weights.matrices.double().requires_grad_(), 0
     for start in range(0, triples.size, in_flight):
@@ -71,11 +74,18 @@ def autograd(weights, triples, rate, in_flight=1):
         for t in range(start, min(triples.size, start + in_flight)):
             window = triples.contexts[triples.offsets[t] : triples.offsets[t + 1]].tolist()
             targets = [int(triples.centers[t]), *(int(n) for n in triples.negatives[t] if n != triples.centers[t])]
-            logits = matrices[0, window] @ matrices[1, targets].T
-            labels = (torch.arange(len(targets)) == 0).double().expand_as(logits)
-            loss = loss + binary_cross_entropy_with_logits(logits, labels, reduction="sum")
+            x = matrices[0, window]
+            if cbow:  # the value of the mean, with the gradient of up to `cbow` times it
+                x = x.mean(0, keepdim=True)
+                x = x.detach() + (x - x.detach()) * min(cbow, len(window))
+            if exact:
+                own = cross_entropy(x @ matrices[1].T, torch.full((len(x),), targets[0]), reduction="sum")
+            else:
+                logits = x @ matrices[1, targets].T
+                labels = (torch.arange(len(targets)) == 0).double().expand_as(logits)
+                own = binary_cross_entropy_with_logits(logits, labels, reduction="sum")
+            loss, total = loss + own, total + own.item() * len(window) / len(x)
         matrices = matrices - rate * torch.autograd.grad(loss, matrices)[0]
-        total += loss.item()
     return matrices.detach().float(), total
 
 
@@ -86,6 +96,20 @@ def test_steps_and_loss_match_autograd(kernel, dim, window, k):
     """With so few words, contexts and negatives repeat within a triple, and negatives hit the center."""
     weights, triples = random_weights(30, dim), random_triples(12, 30, window, k).slice(1, 12)
     kernel.assert_trains_like(weights, triples, 0.01, *autograd(weights, triples, 0.01))
+
+
+@pytest.mark.parametrize(("dim", "window", "k"), [(100, 5, 5), (17, 20, 8)])
+def test_cbow_matches_autograd(kernel, dim, window, k):
+    weights, triples = random_weights(30, dim), random_triples(12, 30, window, k)
+    kernel.assert_trains_like(weights, triples, 0.01, *autograd(weights, triples, 0.01, cbow=8), cbow=8)
+
+
+@pytest.mark.parametrize("cbow", [0, 8])
+@pytest.mark.parametrize("name", ["softmax", pytest.param("softmax-cuda", marks=needs_gpu)])
+def test_the_exact_softmax_matches_autograd(name, cbow):
+    weights, triples = random_weights(30, 20), random_triples(12, 30, 5, 1)
+    expected = autograd(weights, triples, 0.01, 3, cbow, exact=True)
+    Subject(name).assert_trains_like(weights, triples, 0.01, *expected, in_flight=3, cbow=cbow)
 
 
 def test_extreme_scores_stay_exact(kernel):

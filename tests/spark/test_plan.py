@@ -42,3 +42,10 @@ def test_a_disk_too_small_for_triples_points_to_tokens(tmp_path):
         plan = Plan(Config().updated({"shards": layout}), Layout(1, 1, 1, local=True), 100, 10**15, 10**18)
         with pytest.raises(InputError, match=remedy):
             plan.check_disk(folder, folder, 0)
+
+
+def test_the_exact_softmax_is_refused_on_a_large_vocabulary():
+    config, layout = Config().updated({"objective": "softmax"}), Layout(1, 1, 1, local=True)
+    Plan(config, layout, 20_000, 10**6, 0).check_objective()
+    with pytest.raises(InputError, match=r"at most 20,000 words, not 20,001.*negative sampling"):
+        Plan(config, layout, 20_001, 10**6, 0).check_objective()

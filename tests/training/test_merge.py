@@ -73,7 +73,7 @@ def test_rows_that_wait_for_a_later_merge_keep_their_exposure():
 
 
 def test_the_rule_knows_of_the_guards_damping():
-    guard = Guard(SHARES, 4096)
+    guard = Guard(SHARES, Curvature(SHARES), 4096)
     guard.load += 100
     merger, inputs = setup(4, guard=guard)
     damped = SHARES.clamp(max=1 / 100)

@@ -41,6 +41,10 @@ def run(topics_file, tmp_path):
         (1, 4, {}, "numba"),
         (2, 2, {}, "numba"),
         (2, 1, {"training.kernel": "reference"}, "reference"),
+        (1, 4, {"architecture": "cbow"}, "numba"),
+        (1, 1, {"objective": "softmax", "dim": 16, "architecture": "cbow"}, "softmax"),
+        (1, 1, {"objective": "softmax", "dim": 16}, "softmax"),
+        (4, 1, {"objective": "softmax", "dim": 16}, "softmax"),
         pytest.param(1, 1, {"device": "cuda"}, "triton", marks=pytest.mark.skipif(GPUS < 1, reason="needs a GPU")),
         pytest.param(2, 1, {"device": "cuda"}, "triton", marks=pytest.mark.skipif(GPUS < 2, reason="needs two GPUs")),
     ],
@@ -49,7 +53,7 @@ def test_planted_topics_are_learnt(run, workers, threads, settings, kernel):
     words, vectors, training = run(workers, threads, **settings)
     assert purity(words, vectors) > 0.98
     assert (training.workers, training.threads, training.kernel) == (workers, threads, kernel)
-    assert training.epoch_loss[-1] < training.epoch_loss[0] < 6 * math.log(2)
+    assert training.epoch_loss[-1] < training.epoch_loss[0] < math.log(200 if kernel == "softmax" else 2**6)
     assert training.loss_curve[-1][0] == 5
 
 
@@ -86,8 +90,10 @@ def test_more_workers_than_triples(run, tmp_path):
 @pytest.mark.parametrize("settings", [{}, {"window": 15, "negatives": 20}, {"window": 100}])
 def test_a_tiny_vocabulary_does_not_blow_up(run, tmp_path, settings):
     corpus = write_topics(tmp_path / "few.txt", topics=2, size=2, lines=200, length=200)
-    words, vectors, _ = run(corpus=corpus, sample=0, **settings)
+    words, vectors, skipgram = run(corpus=corpus, sample=0, **settings)
     assert purity(words, vectors, k=1) == 1
+    _, _, cbow = run(corpus=corpus, sample=0, architecture="cbow", **settings)
+    assert cbow.epoch_loss[-1] == pytest.approx(skipgram.epoch_loss[-1], rel=0.05)
 
 
 @pytest.mark.parametrize(("workers", "threads", "rate"), [(1, 1, 50), (2, 2, 50), (1, 1, 1)])
@@ -103,7 +109,7 @@ def test_one_bad_weight_is_divergence(value):
     weights = Weights.zeros(1000, 8, torch.device("cpu")).initialize(0)
     weights.matrices[1, 777, 3] = value
     with pytest.raises(DivergenceError):
-        History(Config(), 1).check_weights(weights)
+        History(Config(), 1, 1000).check_weights(weights)
 
 
 def test_cuda_without_a_gpu_is_an_error():
