@@ -31,10 +31,10 @@ def train(
 ) -> Embeddings:
     """Train a model, save it in the folder `output` and return it.
 
-    `corpus` is text files, folders or globs, a prepared folder, or a Spark DataFrame. `settings` are the command's
-    flags as keywords, such as `dim=300, min_count=2`. They win over `config`, which is a TOML file's path or a mapping
-    such as `{"averaging.rule": "mean"}`. A running Spark session is used as it is; if there is none, one is started
-    and stopped.
+    `corpus` is files, folders or globs, a prepared folder, a Spark DataFrame, or with `format="table"` a catalog
+    table's name. `settings` are the command's flags as keywords, such as `dim=300, min_count=2`. They win over
+    `config`, which is a TOML file's path or a mapping such as `{"averaging.rule": "mean"}`. A running Spark session is
+    used as it is; if there is none, one is started and stopped.
     """
     request = pipeline.Request(
         _inputs(corpus), Location.of(output), gather_settings(config, settings), overwrite, Progress(quiet)

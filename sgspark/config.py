@@ -1,39 +1,94 @@
 """Every setting, with its default, range and help. The flags and docs/settings.md derive from these classes."""
 
-import codecs
 import dataclasses
 import math
 import numbers
 import os
 import tomllib
 import typing
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
+from sgspark import values
 from sgspark.errors import InputError, did_you_mean
 
 
-def setting(default: Any, help: str, low: float = 0, high: float = math.inf, *, flag: str | None = None) -> Any:
-    return field(default=default, metadata={"help": help, "low": low, "high": high, "flag": flag})
+def setting(
+    default: Any,
+    help: str,
+    low: float = 0,
+    high: float = math.inf,
+    *,
+    flag: str | None = None,
+    form: tuple[Callable[[Any], Any], str] | None = None,
+) -> Any:
+    """`form` is a function that checks a value, and a phrase for what it allows."""
+    return field(default=default, metadata={"help": help, "low": low, "high": high, "flag": flag, "form": form})
 
 
 @dataclass(frozen=True)
 class InputConfig:
-    format: Literal["auto", "text"] = setting(
-        "auto", "How to read files; auto refuses extensions that are not plain text, such as .csv", flag="format"
+    format: Literal["auto", "text", "jsonl", "csv", "tsv", "parquet", "orc", "table"] = setting(
+        "auto", "How to read the input; auto goes by each file's extension, and table takes a catalog's", flag="format"
     )
-    encoding: str = setting("utf-8", "The character encoding of text files", flag="encoding")
-    column: str | None = setting(None, "The DataFrame column to read, if several hold text or tokens", flag="column")
+    encoding: str = setting(
+        "utf-8",
+        "The character encoding of text, JSON Lines and CSV files",
+        flag="encoding",
+        form=(values.encoding, "the name of an encoding, such as cp1252"),
+    )
+    column: str | None = setting(None, "The column to read, if several hold text or tokens", flag="column")
+    skip_undecodable: bool = setting(False, "Skip and count rows whose bytes do not decode", flag="skip-undecodable")
+    skip_malformed: bool = setting(False, "Skip and count rows that do not parse", flag="skip-malformed")
+    header: bool = setting(True, "Whether CSV files have a header; if not, their columns are named 1, 2 and so on")
+    separator: str | None = setting(
+        None, "What parts a CSV file's fields; unset: found in each file", form=(values.separator, "a character or tab")
+    )
+    quotes: Literal["auto", "doubled", "backslash", "none"] = setting(
+        "auto", "How a CSV file writes a quote inside quotes; none takes every quote as text"
+    )
+
+
+@dataclass(frozen=True)
+class EventsConfig:
+    user: str | None = setting(None, "In a table of events, the column of users, sessions or orders", flag="user")
+    time: str | None = setting(None, "The column that puts a user's events in order", flag="time")
+    item: str | None = setting(None, "The column of items", flag="item")
+    gap: str = setting(
+        "30m",
+        "A longer pause starts a new session; 0 never does",
+        flag="gap",
+        form=(values.duration, "a time such as 90s, 30m, 12h or 7d, or 0"),
+    )
+    time_format: str | None = setting(
+        None,
+        "How times are written; unset: any way that is not ambiguous",
+        flag="time-format",
+        form=(values.time_format, "s, ms, us, ns, days or a pattern such as %d/%m/%Y %H:%M"),
+    )
+    collapse_repeats: bool = setting(False, "Keep one of each run of the same item", flag="collapse-repeats")
+    max_per_user: int | None = setting(None, "Keep only a user's latest events", 2, 10**7, flag="max-per-user")
 
 
 @dataclass(frozen=True)
 class TokenizerConfig:
     split: Literal["words", "whitespace"] = setting(
-        "words", "words keeps runs of letters, marks and digits; whitespace keeps punctuation too"
+        "words", "words keeps runs of letters, marks and digits; whitespace keeps punctuation too", flag="split"
     )
-    lowercase: bool = setting(True, "Whether to lower-case the text")
+    lowercase: bool = setting(True, "Whether to lower-case the text", flag="lowercase")
+    pattern: str | None = setting(
+        None,
+        "What a token looks like, in place of split",
+        flag="pattern",
+        form=(values.pattern, "a regular expression"),
+    )
+    stop_words: tuple[str, ...] | None = setting(
+        None, "Tokens to leave out", flag="stop-words", form=(values.word_list, "a file of words, or a list")
+    )
+    segmented: bool = setting(False, "Vouch that long runs of Chinese, Japanese, Thai or the like are single words")
+    function: str | None = None  # the name of `run.tokenizer`, as a record only: nothing is ever imported by it
 
 
 @dataclass(frozen=True)
@@ -55,6 +110,7 @@ class SamplingConfig:
         "What shards hold; workers draw the same triples from tokens, which are smaller",
         flag="shards",
     )
+    baskets: bool = setting(False, "Sentences have no order: the window is the whole of each", flag="baskets")
 
 
 @dataclass(frozen=True)
@@ -83,6 +139,13 @@ class RunConfig:
     timeout: float = setting(600, "Seconds to wait for workers to start, and for one another", 1, 10**6)
     retries: int = setting(3, "How often training is launched again after a worker dies", 0, 1000)
     plaintext: bool = setting(False, "Let workers send weights unencrypted, though Spark's own traffic is encrypted")
+    # Code belongs in this section, because it is never stored.
+    tokenizer: Any = setting(  # noqa: RUF009
+        None,
+        "Your own function from a row's text to its tokens",
+        flag="tokenizer",
+        form=(values.function, "a function, or its name as module:name or file.py:name"),
+    )
 
 
 @dataclass(frozen=True)
@@ -94,14 +157,18 @@ class Config:
     training: TrainingConfig = TrainingConfig()
     averaging: AveragingConfig = AveragingConfig()
     run: RunConfig = RunConfig()
+    events: EventsConfig = EventsConfig()
 
-    def updated(self, values: Mapping[str, Any]) -> "Config":
-        """A copy with checked `values`, named as `section.key` or by their keywords (`dim`, `min_count`)."""
+    def updated(self, settings: Mapping[str, Any]) -> "Config":
+        """A copy with checked `settings`, named as `section.key` or by their keywords (`dim`, `min_count`)."""
         config = self
-        for name, value in values.items():
+        for name, value in settings.items():
             found = find_setting(name)
             section = dataclasses.replace(getattr(config, found.section), **{found.key: found.parse(value)})
             config = dataclasses.replace(config, **{found.section: section})
+        if function := config.run.tokenizer:
+            name = getattr(function, "__qualname__", type(function).__name__)
+            config = dataclasses.replace(config, tokenizer=dataclasses.replace(config.tokenizer, function=name))
         return config
 
     def portable(self) -> "Config":
@@ -109,7 +176,7 @@ class Config:
         return dataclasses.replace(self, run=RunConfig())
 
 
-PREPARE_SECTIONS = ("input", "tokenizer", "vocabulary", "sampling")  # the shards depend on these alone
+PREPARE_SECTIONS = ("input", "events", "tokenizer", "vocabulary", "sampling")  # the shards depend on these alone
 
 
 @dataclass(frozen=True)
@@ -124,6 +191,7 @@ class Setting:
     low: float
     high: float
     flag: str | None
+    form: tuple[Callable[[Any], Any], str] | None
 
     @property
     def name(self) -> str:
@@ -139,10 +207,12 @@ class Setting:
 
     @property
     def kind(self) -> type:
-        return str if self.choices else (*typing.get_args(self.type), self.type)[0]
+        return str if self.choices or self.form else (*typing.get_args(self.type), self.type)[0]
 
     @property
     def allowed(self) -> str:
+        if self.form:
+            return self.form[1]
         if self.kind in (int, float):
             return f"a {'whole ' * (self.kind is int)}number from {self.low} to {self.high}"
         return "true or false" if self.kind is bool else " or ".join(self.choices) or "text"
@@ -156,18 +226,18 @@ class Setting:
             return None
         try:
             return self._convert(value)
+        except InputError:
+            raise
         except (ValueError, LookupError, TypeError):
-            allowed = "the name of an encoding, such as cp1252" if self.key == "encoding" else self.allowed
-            raise InputError(f"{self.label} must be {allowed}, not {value!r}") from None
+            raise InputError(f"{self.label} must be {self.allowed}, not {value!r}") from None
 
     def _convert(self, value: Any) -> Any:
         if self.kind is bool:
             return {"true": True, "false": False}[str(value).lower()]
         if self.choices:
             return self.choices[self.choices.index(str(value).lower())]
-        if self.key == "encoding":
-            "".encode(value)  # refuses codecs that are not for text, such as base64
-            return codecs.lookup(value).name
+        if self.form:
+            return self.form[0](value)
         if self.kind is str:
             return os.fspath(value)
         exact = numbers.Integral if self.kind is int else numbers.Real
@@ -181,7 +251,8 @@ class Setting:
 def _settings() -> Iterator[Setting]:
     for section in dataclasses.fields(Config):
         for entry in dataclasses.fields(typing.cast(Any, section.type)):
-            yield Setting(section.name, entry.name, entry.type, entry.default, **entry.metadata)
+            if entry.metadata:
+                yield Setting(section.name, entry.name, entry.type, entry.default, **entry.metadata)
 
 
 SETTINGS = tuple(_settings())

@@ -1,5 +1,7 @@
 """Small corpora and models whose right answers are known."""
 
+import itertools
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -26,6 +28,34 @@ def purity(words, vectors, k=5):
     cosines = unit @ unit.T - 2 * np.eye(len(unit))
     topic = np.array([word.partition("w")[0] for word in words])
     return (topic[np.argsort(-cosines, axis=1)[:, :k]] == topic[:, None]).mean()
+
+
+def sentences_of(block):
+    words = block.words.take(block.ids).to_pylist()
+    return [words[start:stop] for start, stop in itertools.pairwise(block.offsets)]
+
+
+def read_corpus(*paths, **settings):
+    """What the Spark jobs make of files: the sentences, and the ledger, whose sums are checked here."""
+    from sgspark.config import Config
+    from sgspark.data import events, formats, rows, text
+    from sgspark.data.ledger import Ledger
+    from sgspark.data.paths import find_files
+
+    config, files, pending = Config().updated(settings), find_files(paths), Ledger()
+    wanted = formats.choose_columns(files, config) or formats.TEXT
+    splits = itertools.chain(*text.plan_splits(files, config.input, 3))
+    read = rows.in_blocks(formats.read_tables(splits, config.input, wanted, pending), pending)
+    step = events.to_events if config.events.user else rows.to_tokens
+    blocks = parts = [part for block in read for part in step(block, config)]
+    if config.events.user:
+        blocks = [events.to_sessions([part.table for part in parts], config)]
+        parts = parts + blocks
+    ledger = sum((part.ledger for part in parts), Ledger())
+    sentences = [sentence for block in blocks for sentence in sentences_of(block) if sentence]
+    used = sum(map(len, sentences)) + ledger.dropped_tokens.total() if config.events.user else len(sentences)
+    assert ledger.rows + ledger.cuts == used + ledger.dropped_rows.total()
+    return sentences, ledger
 
 
 def read_shards(folder):

@@ -1,8 +1,10 @@
+from datetime import timedelta
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+from sgspark import values
 from sgspark.config import SETTINGS, Config, gather_settings
 from sgspark.errors import InputError
 
@@ -27,6 +29,15 @@ def test_text_and_typed_values_give_the_same_config():
         ("encoding", "klingon", "name of an encoding"),
         ("encoding", "base64", "name of an encoding"),
         ("tokenizer.lowercase", "maybe", "true or false"),
+        ("gap", 30, "such as 90s"),
+        ("gap", "5ms", "such as 90s"),
+        ("pattern", "(", "not a regular expression"),
+        ("stop_words", "gone.txt", "cannot read the word list"),
+        ("tokenizer", "gone:split", "cannot load the function"),
+        ("tokenizer", "split", "module:name"),
+        ("tokenizer.function", "os:abort", "unknown setting"),
+        ("input.separator", "||", "a character"),
+        ("time_format", "dd/mm/yyyy", "a pattern such as"),
         ("averaging.rulle", "mean", "unknown setting .*did you mean averaging.rule"),
     ],
 )
@@ -47,6 +58,25 @@ def test_a_bad_settings_file_is_an_input_error(tmp_path, content):
         (tmp_path / "run.toml").write_text(content)
     with pytest.raises(InputError, match=r"run\.toml|training\.dimension"):
         gather_settings(tmp_path / "run.toml")
+
+
+@pytest.mark.parametrize("gap", ["90m", "1.5 Hours", "90 mins", "5400s", timedelta(minutes=90)])
+def test_gaps(gap):
+    assert values.seconds(Config().updated(gather_settings({"gap": gap})).events.gap) == 5400
+
+
+def test_stop_words_are_stored_as_words_and_not_as_a_path(tmp_path):
+    (tmp_path / "stop.txt").write_bytes(b"\xef\xbb\xbf# Common words\r\nthe\r\n\r\nof, #rt\r\n")
+    for source in (tmp_path / "stop.txt", {"the", "of", "#rt"}):
+        assert Config().updated(gather_settings({"stop_words": source})).tokenizer.stop_words == ("#rt", "of", "the")
+
+
+def test_only_the_name_of_a_users_function_is_stored(tmp_path):
+    (tmp_path / "mine.py").write_text("BAR = '|'\ndef split(text):\n    return text.split(BAR)\n")
+    for name, tokens in ((f"{tmp_path}/mine.py:split", ["a", "b c"]), ("shlex:split", ["a|b", "c"])):
+        config = Config().updated({"tokenizer": name})
+        assert config.run.tokenizer("a|b c") == tokens
+        assert (config.portable().run.tokenizer, config.portable().tokenizer.function) == (None, "split")
 
 
 def test_addresses_are_not_stored():

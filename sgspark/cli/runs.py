@@ -7,8 +7,8 @@ from sgspark.config import SETTINGS, Setting, gather_settings
 from sgspark.errors import InputError
 
 COMMANDS = {
-    "train": ("MODEL", "turn a corpus into a model", "text files, folders or globs, or one prepared folder"),
-    "prepare": ("PREPARED", "run only the Spark jobs, and keep their shards", "text files, folders or globs"),
+    "train": ("MODEL", "turn a corpus into a model", "files, folders or globs, a table, or a prepared folder"),
+    "prepare": ("PREPARED", "run only the Spark jobs, and keep their shards", "files, folders or globs, or a table"),
 }
 
 
@@ -32,13 +32,17 @@ def add_commands(commands: Any) -> None:
         parser.add_argument("--config", metavar="FILE.toml", help="read settings from a file; flags win over it")
         parser.add_argument("--set", action="append", default=[], metavar="SECTION.KEY=VALUE", help="give any setting")
         for setting in (setting for setting in SETTINGS if setting.flag):
-            value = "|".join(setting.choices) or {int: "N", float: "X", str: setting.key.upper()}[setting.kind]
-            parser.add_argument(f"--{setting.flag}", dest=setting.name, metavar=value, help=_help(setting))
+            value = "|".join(setting.choices) or {int: "N", float: "X"}.get(setting.kind, setting.key.upper())
+            switch = argparse.BooleanOptionalAction if setting.default else "store_true"
+            takes: Any = {"action": switch, "default": None} if setting.kind is bool else {"metavar": value}
+            parser.add_argument(f"--{setting.flag}", dest=setting.name, help=_help(setting), **takes)
 
 
 def _help(setting: Setting) -> str:
-    default = "" if setting.default is None else f" (default {str(setting.default).lower()})"
-    return setting.help + default
+    is_switch = setting.flag and setting.default is False
+    form = f". Give {setting.allowed}" if setting.form else ""
+    default = "" if setting.default is None or is_switch else f" (default {str(setting.default).lower()})"
+    return (setting.help + form + default).replace("%", "%%")
 
 
 def _run(options: argparse.Namespace) -> None:

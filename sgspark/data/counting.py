@@ -1,17 +1,20 @@
 """Exact word counts, and the choice of a vocabulary from them. A table of counts has columns `word` and `count`."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import astuple, dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import astuple, dataclass, replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from sgspark.config import TokenizerConfig, VocabularyConfig
+from sgspark.data.ledger import Ledger
 from sgspark.data.tokenizer import Tokens
 from sgspark.errors import InputError
-from sgspark.records import Corpus
+from sgspark.records import Corpus, by_reason
 
+MOST_WORDS = 10**9  # ids are 32-bit
 NO_COUNTS = pa.schema([("word", pa.large_string()), ("count", pa.int64())]).empty_table()
 
 # Scripts written without spaces, and runs in them that few single words reach.
@@ -29,13 +32,17 @@ class Tally:
     text_bytes: int = 0
     unspaced_bytes: int = 0  # in tokens of scripts written without spaces
     clause_bytes: int = 0  # in those of them too long to be a word
+    rare_tokens: int = 0  # of the words under the minimum count
+    rare_words: int = 0
 
     @classmethod
-    def of(cls, counts: pa.Table) -> "Tally":
+    def of(cls, counts: pa.Table, min_count: int = 1) -> "Tally":
         count = counts["count"].to_numpy()
         size = count * pc.binary_length(counts["word"]).to_numpy()
         unspaced, clause = (int(size[_matches(counts, pattern)].sum()) for pattern in (_UNSPACED, _CLAUSE))
-        return cls(int(count.sum()), len(count), int(count.max(initial=0)), int(size.sum()), unspaced, clause)
+        rare = count[count < min_count]
+        totals = count.sum(), len(count), count.max(initial=0), size.sum(), unspaced, clause, rare.sum(), len(rare)
+        return cls(*map(int, totals))
 
     def __add__(self, other: "Tally") -> "Tally":
         tokens, words, _, *sizes = map(sum, zip(astuple(self), astuple(other), strict=True))
@@ -79,19 +86,50 @@ def quotas(histograms: Sequence[np.ndarray], max_size: int) -> list[int]:
     return [int(n[c > cut].sum() + min(tied, n[c == cut].sum())) for c, n in histograms]
 
 
+def check_size(tally: Tally, config: VocabularyConfig) -> None:
+    if (words := min(tally.words - tally.rare_words, config.max_size or tally.words)) > MOST_WORDS:
+        raise InputError(
+            f"the vocabulary would have {words:,} words, and the limit is {MOST_WORDS:,}: "
+            "raise --min-count, or give --max-vocab"
+        )
+
+
 def choose_vocabulary(
-    parts: Sequence[pa.Table], tally: Tally, config: VocabularyConfig, tokenizer: TokenizerConfig | None
+    parts: Sequence[pa.Table],
+    tally: Tally,
+    config: VocabularyConfig,
+    tokenizer: TokenizerConfig | None,
+    ledger: Ledger | None = None,
 ) -> pa.Table:
     """The vocabulary, from `parts` with no word in common. `tokenizer` is None for tokens that came ready."""
-    vocabulary = most_frequent(pa.concat_tables([NO_COUNTS, *parts]), config.min_count, config.max_size)
-    if tokenizer and tokenizer.split == "words":
-        vocabulary = _without_stray_clauses(vocabulary, tally)
-    _check_vocabulary(vocabulary, tally, config)
+    ledger = ledger or Ledger()
+    vocabulary = frequent = most_frequent(pa.concat_tables([NO_COUNTS, *parts]), config.min_count, config.max_size)
+    if tokenizer and not tokenizer.segmented and not tokenizer.function:
+        vocabulary = _without_stray_clauses(frequent, tally)
+    _check_vocabulary(vocabulary, tally, config, ledger)
+    ledger.dropped_tokens["under_min_count"] += tally.rare_tokens
+    ledger.dropped_tokens["over_max_vocab"] += tally.tokens - tally.rare_tokens - _tokens(frequent)
+    ledger.dropped_tokens["unspaced"] += _tokens(frequent) - _tokens(vocabulary)
     return vocabulary
 
 
-def describe_corpus(vocabulary: pa.Table, tally: Tally, files: int, sentences: int, tokenized: bool) -> Corpus:
-    return Corpus(files, sentences, tally.tokens, tally.words, pc.sum(vocabulary["count"]).as_py(), tokenized)
+def describe_corpus(
+    vocabulary: pa.Table, tally: Tally, files: int, sentences: int, tokenized: bool, ledger: Ledger | None = None
+) -> Corpus:
+    corpus = Corpus(files, sentences, tally.tokens, tally.words, _tokens(vocabulary), tokenized)
+    if not ledger:
+        return corpus
+    rows, tokens = _ranked(ledger.dropped_rows), _ranked(ledger.dropped_tokens)
+    total = corpus.known_tokens + sum(tokens.values())  # some were dropped before they could be counted as words
+    return replace(corpus, tokens=total, rows=ledger.rows, cuts=ledger.cuts, dropped_rows=rows, dropped_tokens=tokens)
+
+
+def _tokens(counts: pa.Table) -> int:
+    return pc.sum(counts["count"], min_count=0).as_py()
+
+
+def _ranked(reasons: Mapping[Any, int]) -> dict[str, int]:
+    return {reason: int(n) for reason, n in sorted(reasons.items(), key=lambda item: (-item[1], item[0])) if n}
 
 
 def _without_stray_clauses(vocabulary: pa.Table, tally: Tally) -> pa.Table:
@@ -101,14 +139,17 @@ def _without_stray_clauses(vocabulary: pa.Table, tally: Tally) -> pa.Table:
     if tally.unspaced_bytes > tally.text_bytes / 20:
         raise InputError(
             f"{tally.unspaced_bytes / tally.text_bytes:.0%} of the corpus is Chinese, Japanese, Thai or the like with "
-            "no spaces between its words: segment it first, and join the tokens with spaces or pass them as an "
-            "array column (if it is segmented already, --set tokenizer.split=whitespace)"
+            "no spaces between its words: give a segmenter to --tokenizer, or pass its tokens with spaces between "
+            "them or as an array column (if it is segmented already, --set tokenizer.segmented=true)"
         )
     return vocabulary.filter(~_matches(vocabulary, _CLAUSE))
 
 
-def _check_vocabulary(vocabulary: pa.Table, tally: Tally, config: VocabularyConfig) -> None:
+def _check_vocabulary(vocabulary: pa.Table, tally: Tally, config: VocabularyConfig, ledger: Ledger) -> None:
     if not tally.tokens:
+        for unit, dropped in (("token", ledger.dropped_tokens), ("row", ledger.dropped_rows)):
+            if reasons := _ranked(dropped):
+                raise InputError(f"the corpus has no words after dropping {by_reason(reasons, unit)}; check the input")
         raise InputError("the corpus has no words, only blank lines or punctuation: check the input")
     if tally.words == 1:
         raise InputError("the corpus has only one distinct word, and training needs two or more: check the input")

@@ -12,6 +12,7 @@ from sgspark.errors import InputError
 from sgspark.storage import Location, PathLike
 
 HIDDEN = (".", "_")
+TABLE_LOGS = {"_delta_log": "Delta", ".hoodie": "Hudi"}
 
 
 class InputFile(NamedTuple):
@@ -23,7 +24,7 @@ class InputFile(NamedTuple):
 def find_files(names: Sequence[PathLike], skip: Sequence[Location] = ()) -> list[InputFile]:
     """Every file named, once each, in order of path. Folders in `skip`, the run's own, are not searched."""
     if not names:
-        raise InputError("no input was given: name a text file, a folder or a glob")
+        raise InputError("no input was given: name a file, a folder or a glob")
     files: dict[str, InputFile] = {}
     for name in names:
         place = Location.of(name, follow=False)
@@ -70,6 +71,12 @@ def _walk(root: Location, info: Any, seen: set[str]) -> Iterator[Any]:
         yield info
     elif _real(place) not in seen:
         seen.add(_real(place))
+        for log, kind in TABLE_LOGS.items():
+            if (place / log).exists():
+                raise InputError(
+                    f"{place} is a {kind} table, whose files include deleted rows: read it with Spark and pass the "
+                    "DataFrame, or give its name with --format table"
+                )
         yield info
         for entry in _entries(place):
             yield from _walk(root, entry, seen)

@@ -1,6 +1,8 @@
 """The one definition of a word, for counting, encoding and queries alike."""
 
+import functools
 import unicodedata
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +11,11 @@ import pyarrow.compute as pc
 import regex
 
 from sgspark.config import TokenizerConfig
+from sgspark.data.ledger import Ledger
+from sgspark.errors import InputError
+
+PATTERN_SECONDS = 20  # for one row
+MOST_MARKS = 1000  # in a row. Unicode's normalization takes time as the square of their number
 
 # A word starts with a letter or digit and takes its marks along. An apostrophe, an underscore or a zero-width joiner
 # or non-joiner belongs to it only between two such runs.
@@ -17,6 +24,7 @@ _WORD = {"words": rf"{_RUN}(?:['_]{_RUN}|[\u200c\u200d]++[\p{{L}}\p{{N}}\p{{M}}]
 _WORD_OR_BREAK = {split: regex.compile(rf"{word}|\n") for split, word in _WORD.items()}
 # Soft hyphens, word joiners, byte-order marks and direction marks: invisible, and no part of a spelling.
 _INVISIBLE = regex.compile(r"[\u00ad\u2060\ufeff\p{Bidi_Control}]")
+_TOO_MANY_MARKS = regex.compile(rf"(?<!\p{{M}})\p{{M}}{{{MOST_MARKS + 1}}}")
 
 
 class Tokens(NamedTuple):
@@ -25,6 +33,7 @@ class Tokens(NamedTuple):
     words: pa.Array  # large_string, distinct
     ids: np.ndarray  # int32 positions in `words`
     offsets: np.ndarray  # int64: sentence s is ids[offsets[s] : offsets[s + 1]]
+    ledger: Ledger | None = None  # what was read and dropped on the way to this block
 
     @property
     def sentences(self) -> int:
@@ -39,25 +48,80 @@ class Tokens(NamedTuple):
 
 
 def split_words(text: str, config: TokenizerConfig) -> list[str]:
-    return [word for word in _words_and_breaks(text, config) if word != "\n"]
+    """If a user's own function made the tokens, it is not at hand: `text` must have spaces between them."""
+    stop_words = _stop_words(config)
+    return [word for word in _all_words(text, config) if word not in stop_words]
 
 
-def _words_and_breaks(text: str, config: TokenizerConfig) -> list[str]:
+def _all_words(text: str, config: TokenizerConfig) -> list[str]:
+    if config.function:
+        return text.split()
+    if not config.pattern:
+        return [word for word in _words_and_breaks(text, config) if word != "\n"]
+    pattern, text = _compiled(config.pattern, config.lowercase), _normalized(text, config)
+    try:
+        if pattern.groups:
+            return [found[0] for found in pattern.finditer(text, timeout=PATTERN_SECONDS) if found[0]]
+        return list(filter(None, pattern.findall(text, timeout=PATTERN_SECONDS)))
+    except TimeoutError:
+        raise InputError(
+            f"the pattern {config.pattern!r} took over {PATTERN_SECONDS} s on {text[:40]!r}: simplify its repeats"
+        ) from None
+
+
+@functools.lru_cache(8)
+def _compiled(pattern: str, lowercase: bool) -> regex.Pattern:
+    """The text is lower-cased first, where `[A-Z]` would otherwise match nothing."""
+    return regex.compile(pattern, regex.IGNORECASE if lowercase else 0)
+
+
+@functools.lru_cache(8)
+def _stop_words(config: TokenizerConfig) -> frozenset[str]:
+    """As the tokenizer spells them. One that it would cut in two matches no token."""
+    spellings = (_all_words(word, config) for word in config.stop_words or ())
+    return frozenset(words[0] for words in spellings if len(words) == 1)
+
+
+def _normalized(text: str, config: TokenizerConfig) -> str:
+    if text.isascii():
+        return text.lower() if config.lowercase else text
     text = _INVISIBLE.sub("", text)
     if config.lowercase:
         text = text.lower().replace("i\u0307", "i")  # Python lower-cases İ to an i with a second dot
     if config.split == "words":
         text = text.replace("\u2019", "'")
-    return _WORD_OR_BREAK[config.split].findall(unicodedata.normalize("NFC", text))
+    return unicodedata.normalize("NFC", text)
 
 
-def tokenize(sentences: pa.Array, config: TokenizerConfig) -> Tokens:
-    """`split_words` for a whole array of strings.
+def _words_and_breaks(text: str, config: TokenizerConfig) -> list[str]:
+    return _WORD_OR_BREAK[config.split].findall(_normalized(text, config))
 
-    Arrow cuts them at ASCII white space, which no rule looks across, and finds the distinct pieces. Those are a few
-    percent of the text. They alone take the slow Unicode steps, all in one string, and Arrow puts their words back.
+
+def tokenize(sentences: pa.Array, config: TokenizerConfig, ledger: Ledger | None = None) -> Tokens:
+    """`split_words` for a whole array of strings."""
+    if config.pattern or config.function:
+        _check_marks(sentences)
+        words = [_all_words(text or "", config) for text in sentences.to_pylist()]
+        block = ready_tokens(pa.array(words, pa.large_list(pa.large_string())))
+    else:
+        block = _tokenize_pieces(sentences, config)
+    return without(block, list(_stop_words(config)), ledger or Ledger())
+
+
+def _check_marks(texts: pa.Array) -> None:
+    for text in texts.filter(pc.greater(pc.binary_length(texts), 2 * MOST_MARKS)).to_pylist():
+        if not text.isascii() and _TOO_MANY_MARKS.search(_INVISIBLE.sub("", text)):
+            raise InputError(f"{text[:20]!a} has over {MOST_MARKS:,} combining marks in a row: leave that text out")
+
+
+def _tokenize_pieces(sentences: pa.Array, config: TokenizerConfig) -> Tokens:
+    """Arrow cuts the text at ASCII white space, which no rule looks across, and finds the distinct pieces.
+
+    Those are a few percent of it. They alone take the slow Unicode steps, all in one string, and Arrow puts their
+    words back.
     """
     pieces = ready_tokens(pc.ascii_split_whitespace(sentences))
+    _check_marks(pieces.words)
     joined = pc.binary_join(_lists([0, len(pieces.words)], pieces.words), pa.scalar("\n", pa.large_string()))
     found = pa.array(_words_and_breaks(joined[0].as_py() + "\n", config), pa.large_string())
     is_word = pc.not_equal(found, "\n")
@@ -68,11 +132,38 @@ def tokenize(sentences: pa.Array, config: TokenizerConfig) -> Tokens:
     return Tokens(words.dictionary, expanded.flatten().to_numpy(), expanded.offsets.to_numpy()[pieces.offsets])
 
 
-def ready_tokens(sentences: pa.Array) -> Tokens:
+def call_tokenizer(sentences: pa.Array, function: Callable[[str], Iterable[str]]) -> pa.Array:
+    """The lists of tokens that a user's function gives, less any of white space alone, which segmenters keep."""
+    lists = []
+    for text in sentences.to_pylist():
+        try:
+            tokens = function(text) if text else ()
+            if isinstance(tokens, str):
+                raise TypeError("it returned one string")
+            lists.append([token for token in tokens if str.strip(token)])
+        except Exception as error:  # the user's code may raise anything
+            raise InputError(
+                f"the tokenizer failed on {text[:60]!r} ({error!r}): make it return a list of strings for any text"
+            ) from None
+    return pa.array(lists, pa.large_list(pa.large_string()))
+
+
+def without(block: Tokens, stop_words: Sequence[str] | None, ledger: Ledger) -> Tokens:
+    if not stop_words:
+        return block
+    stays = ~pc.is_in(block.words, pa.array(stop_words, pa.large_string())).to_numpy(zero_copy_only=False)
+    gone = np.flatnonzero(~stays[block.ids])
+    ledger.dropped_tokens["stop_word"] += len(gone)
+    ids = (np.cumsum(stays, dtype=np.int32) - 1)[np.delete(block.ids, gone)]
+    return Tokens(block.words.filter(stays), ids, block.offsets - np.searchsorted(gone, block.offsets))
+
+
+def ready_tokens(sentences: pa.Array, ledger: Ledger | None = None) -> Tokens:
     """An array of token lists, taken as they are. Integers become their decimal text, and nulls are left out."""
     tokens = sentences.flatten()
     offsets = np.append(0, np.cumsum(pc.list_value_length(sentences).fill_null(0).to_numpy(), dtype=np.int64))
     if tokens.null_count:
+        (ledger or Ledger()).dropped_tokens["null"] += tokens.null_count
         offsets = np.append(0, np.cumsum(tokens.is_valid().to_numpy(zero_copy_only=False)))[offsets]
         tokens = tokens.drop_null()
     encoded = tokens.dictionary_encode()

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -11,6 +11,7 @@ from pyspark import RDD, StorageLevel
 from sgspark.config import Config
 from sgspark.data import counting
 from sgspark.data.hashing import hash_words
+from sgspark.data.ledger import Ledger
 from sgspark.data.shards import estimate_bytes, estimate_triples
 from sgspark.data.tokenizer import Tokens
 from sgspark.progress import Progress, Update
@@ -48,34 +49,38 @@ class Counted:
 
 @contextlib.contextmanager
 def counted(jobs: Jobs, source: Source, config: Config, work: Location, progress: Progress) -> Iterator[Counted]:
-    blocks = source.blocks(jobs).persist(StorageLevel.DISK_ONLY)
-    try:
+    with source.held as held:
+        held.callback((work / COUNTS).remove)
         with progress.stage("Tokenizing") as update:
-            sizes = jobs.collect(blocks.map(lambda block: (block.sentences, len(block.ids))), update)
+            blocks = source.blocks(jobs, update).persist(StorageLevel.DISK_ONLY)
+            held.callback(blocks.unpersist)
+            sizes = jobs.collect(blocks.map(lambda block: (block.sentences, len(block.ids), block.ledger)), update)
         lines, tokens = sum(size[0] for size in sizes), sum(size[1] for size in sizes)
+        ledger = sum((size[2] or Ledger() for size in sizes), source.ledger + Ledger())
         with progress.stage("Counting") as update:
-            vocabulary, tally = _count(jobs, blocks, tokens, source.tokenized, config, work / COUNTS, update)
-        totals = counting.describe_corpus(vocabulary, tally, source.files, lines, source.tokenized)
-        progress.say(
-            f"Read {totals.tokens:,} tokens in {totals.sentences:,} sentences; kept {len(vocabulary):,} of "
-            f"{totals.distinct_words:,} words, which cover {totals.known_tokens / totals.tokens:.1%} of the tokens"
-        )
+            tables, tally = _count(jobs, blocks, tokens, config, work / COUNTS, update)
+            tokenizer = config.tokenizer if source.tokenized else None
+            vocabulary = counting.choose_vocabulary(tables, tally, config.vocabulary, tokenizer, ledger)
+            del tables
+        totals = counting.describe_corpus(vocabulary, tally, source.files, lines, source.tokenized, ledger)
+        totals = replace(totals, columns=source.columns)
+        progress.say(totals.describe())
+        share = totals.known_tokens / totals.tokens
+        progress.say(f"Kept {len(vocabulary):,} of {tally.words:,} words, which cover {share:.1%} of the tokens")
         yield Counted(config, blocks, vocabulary, totals)
-    finally:
-        (work / COUNTS).remove()
-        blocks.unpersist()
 
 
 def _count(
-    jobs: Jobs, blocks: RDD[Tokens], tokens: int, tokenized: bool, config: Config, folder: Location, update: Update
-) -> tuple[pa.Table, counting.Tally]:
+    jobs: Jobs, blocks: RDD[Tokens], tokens: int, config: Config, folder: Location, update: Update
+) -> tuple[list[pa.Table], counting.Tally]:
+    """Tables of the words that could be kept, and totals over all words."""
     min_count, max_size = config.vocabulary.min_count, config.vocabulary.max_size
 
     def total(tables: Iterable[pa.Table]) -> Iterator[tuple[counting.Tally, pa.Table]]:
         counts = counting.NO_COUNTS
         for batch in batches(tables):
             counts = counting.add_counts([counts, *batch])
-        yield counting.Tally.of(counts), counting.most_frequent(counts, min_count, max_size)
+        yield counting.Tally.of(counts, min_count), counting.most_frequent(counts, min_count, max_size)
 
     partial = blocks.mapPartitions(lambda blocks: map(counting.count_words, batches(blocks)))
     parts = max(min(jobs.context.defaultParallelism, tokens >> 20), 1 + tokens // TOKENS_PER_COUNTER)
@@ -92,6 +97,5 @@ def _count(
     folder.make_folder()
     numbered = totals.mapPartitionsWithIndex(lambda number, part: ((number, *item) for item in part))
     tallies = jobs.collect(numbered.mapPartitions(jobs.reporting(save)), update)
-    tables = [unpack((folder / str(number)).read()) for number in range(parts)]
-    tally = sum(tallies, counting.Tally())
-    return counting.choose_vocabulary(tables, tally, config.vocabulary, config.tokenizer if tokenized else None), tally
+    counting.check_size(tally := sum(tallies, counting.Tally()), config.vocabulary)
+    return [unpack((folder / str(number)).read()) for number in range(parts)], tally

@@ -25,6 +25,11 @@ def exchange(tables: RDD[pa.Table], keys_of: Callable[[pa.Table], np.ndarray], p
     return tables.flatMap(send).partitionBy(parts, int).map(lambda item: unpack(item[1]))
 
 
+def spread(items: RDD[T], parts: int) -> RDD[T]:
+    """`items` dealt out in turn, by the JVM. PySpark's own shuffles would gather ten to a thousand of them first."""
+    return RDD(items._jrdd.repartition(parts), items.context, items._jrdd_deserializer)
+
+
 def pack(table: pa.Table) -> bytes:
     """Arrow's own format. Pickling a slice would send the whole table."""
     sink = pa.BufferOutputStream()

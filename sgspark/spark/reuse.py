@@ -41,10 +41,13 @@ def prepared_input(inputs: Sequence[Location]) -> Location | None:
 def settings_for(prepared: Prepared, settings: Mapping[str, Any]) -> Config:
     """The prepared folder's settings, under any of the user's that leave its shards valid."""
     config = prepared.settings.updated(settings)
+    if config.tokenizer.function != prepared.settings.tokenizer.function:
+        raise InputError("the prepared folder is tokenized already: leave out --tokenizer, or prepare again")
     for setting in SETTINGS:
         fixed, wanted = setting.of(prepared.settings), setting.of(config)
         if setting.section in PREPARE_SECTIONS and wanted != fixed and not (setting.key == "epochs" and wanted < fixed):
             raise InputError(
-                f"{setting.label} is {fixed} in the prepared folder, not {wanted}: leave it out, or prepare again"
+                f"{setting.label} is {fixed!s:.80} in the prepared folder, not {wanted!s:.80}: "
+                "leave it out, or prepare again"
             )
     return config

@@ -1,19 +1,30 @@
-"""A corpus, in files or in a DataFrame, as an RDD of token blocks."""
+"""A corpus, in files, a DataFrame or a catalog table, as an RDD of token blocks."""
 
+import contextlib
+import functools
+import os
 import pickle
+import re
 import uuid
-from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, TypeAlias
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import pyarrow as pa
 from pyspark import RDD
 
 from sgspark.config import Config
+from sgspark.data.filetypes import codec_of, is_divisible
+from sgspark.data.formats import checked, choose_columns, read_tables
+from sgspark.data.formats.columns import TEXT, Column, Kind, Wanted, choose, names_given
+from sgspark.data.ledger import Ledger
 from sgspark.data.paths import find_files
-from sgspark.data.text import BLOCK_BYTES, Split, check_files, plan_splits, read_lines
-from sgspark.data.tokenizer import Tokens, ready_tokens, tokenize
+from sgspark.data.rows import Rows, in_blocks, to_tokens
+from sgspark.data.text import BLOCK_BYTES, TASK_BYTES, Split, plan_splits
+from sgspark.data.tokenizer import Tokens
 from sgspark.errors import InputError
-from sgspark.spark.exchange import batches
+from sgspark.progress import Update
+from sgspark.spark.events import sessions
+from sgspark.spark.exchange import pack, spread, unpack
 from sgspark.spark.jobs import Jobs
 from sgspark.storage import Location, PathLike
 
@@ -21,69 +32,144 @@ if TYPE_CHECKING:
     from pyspark.sql import DataFrame
 
 Inputs: TypeAlias = "Sequence[PathLike] | DataFrame"
+Step: TypeAlias = Callable[[Rows], Iterable[Any]]
+EXPANSION = 4  # about how much larger text is than its compressed file
 TOKEN_ARRAYS = {f"array<{item}>" for item in ("string", "tinyint", "smallint", "int", "bigint")}
+_SPARK_KINDS: dict[Kind, str] = {
+    "text": "string|(var)?char.*",
+    "tokens": "|".join(TOKEN_ARRAYS),
+    "number": "(tiny|small|big)?int|float|double|decimal.*",
+    "time": "date|timestamp.*",
+}
 
 
-class TextFiles:
-    tokenized = True
-
-    def __init__(self, names: Sequence[PathLike], config: Config, skip: Sequence[Location]) -> None:
-        if config.input.column:
-            raise InputError("--column picks a DataFrame's column, and text files have none: leave it out")
-        self._files, self._config = find_files(names, skip), config
-        check_files(self._files, config.input)
-        self.files = len(self._files)
-        self.identity = [(str(file.location), file.size, file.modified_ns) for file in self._files]
-
-    def blocks(self, jobs: Jobs) -> RDD[Tokens]:
-        config = self._config
-
-        def read(tasks: Iterable[list[Split]]) -> Iterator[Tokens]:
-            for splits in tasks:
-                yield from (tokenize(lines, config.tokenizer) for lines in read_lines(splits, config.input.encoding))
-
-        tasks = plan_splits(self._files, config.input, jobs.context.defaultParallelism)
-        return jobs.context.parallelize(tasks, len(tasks)).mapPartitions(jobs.reporting(read))
-
-
-class FrameColumn:
-    """A string column is tokenized, a row to a sentence. An array column is taken as ready tokens."""
+class Source:
+    """What all inputs share. Each kind finds its columns, and runs a step on every block of their rows."""
 
     files = 0
 
-    def __init__(self, frame: "DataFrame", config: Config) -> None:
-        usable = [(name, kind) for name, kind in frame.dtypes if kind == "string" or kind in TOKEN_ARRAYS]
-        if wanted := config.input.column:
-            usable = [c for c in usable if c[0] == wanted] or [c for c in usable if c[0].lower() == wanted.lower()]
-        if len(usable) != 1:
-            columns = ", ".join(f"{name} ({kind})" for name, kind in frame.dtypes)
-            raise InputError(f"set `column` to one that holds strings, or arrays of strings or integers, of: {columns}")
-        ((name, kind),) = usable
-        self._column, self._config = frame.select(f"`{name.replace('`', '``')}`").toDF("corpus"), config
-        self.tokenized = kind == "string"
-        self.identity = uuid.uuid4().hex  # nothing says that a DataFrame is unchanged, so no work is ever reused
+    def __init__(self, config: Config) -> None:
+        if config.tokenizer.function and not callable(config.run.tokenizer):
+            raise InputError(
+                f"these settings were for the function {config.tokenizer.function}: give it to --tokenizer"
+            )
+        if config.tokenizer.function and config.tokenizer.pattern:
+            raise InputError("--tokenizer and --pattern each say what a token is: give one of them")
+        self.config = config
+        self.identity: Any = uuid.uuid4().hex  # work is reused only if something says that the input is unchanged
+        self.wanted: Wanted = TEXT
+        self.ledger = Ledger()  # what no block's own ledger has
+        self.held = contextlib.ExitStack()  # frees what the blocks are made from
 
-    def blocks(self, jobs: Jobs) -> RDD[Tokens]:
-        tokenizer = self._config.tokenizer if self.tokenized else None
+    @property
+    def tokenized(self) -> bool:
+        return "corpus" in self.wanted and self.wanted["corpus"].kind != "tokens"
 
-        def read(rows: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-            for arrays in batches((batch.column(0) for batch in rows), BLOCK_BYTES):
-                column = pa.concat_arrays(arrays)
-                try:
-                    column.validate(full=True)
-                except pa.ArrowInvalid:
-                    raise InputError(
-                        "the column holds bytes that are not UTF-8: read its source with the right encoding"
-                    ) from None
-                block = tokenize(column, tokenizer) if tokenizer else ready_tokens(column)
-                yield pa.record_batch({"block": [pickle.dumps(block)]})  # as the RDD itself would send it
+    @property
+    def columns(self) -> list[str]:
+        return [] if self.wanted is TEXT else [column.name for column in self.wanted.values()]
 
-        packed = self._column.mapInArrow(jobs.reporting(read), "block binary")
-        return packed.rdd.map(lambda row: pickle.loads(row.block))
+    def blocks(self, jobs: Jobs, update: Update = lambda done, detail: None) -> RDD[Tokens]:
+        if self.config.events.user:
+            blocks, self.ledger = sessions(jobs, functools.partial(self._each, jobs), self.config, self.held, update)
+            return blocks
+        return self._each(jobs, functools.partial(to_tokens, config=self.config))
+
+    def _want(self, wanted: Wanted) -> None:
+        self.wanted = wanted
+        if not self.tokenized and (self.config.tokenizer.function or self.config.tokenizer.pattern):
+            raise InputError("arrays and events hold ready tokens: leave out --tokenizer and --pattern")
+
+    def _each(self, jobs: Jobs, step: Step) -> RDD[Any]:
+        raise NotImplementedError
 
 
-Source = TextFiles | FrameColumn
+class Files(Source):
+    def __init__(self, names: Sequence[PathLike], config: Config, skip: Sequence[Location]) -> None:
+        super().__init__(config)
+        self._files = find_files(names, skip)
+        self._want(choose_columns(self._files, config) or TEXT)
+        self.files = len(self._files)
+        if not config.tokenizer.function:  # nothing says that a function is unchanged
+            self.identity = [(str(file.location), file.size, file.modified_ns) for file in self._files]
+
+    def _each(self, jobs: Jobs, step: Step) -> RDD[Any]:
+        config, wanted, slots = self.config.input, self.wanted, jobs.context.defaultParallelism
+
+        def read(tasks: Iterable[list[Split]]) -> Iterator[Rows]:
+            ledger = Ledger()
+            return in_blocks(read_tables((split for task in tasks for split in task), config, wanted, ledger), ledger)
+
+        def work(blocks: Iterable[Rows]) -> Iterator[Any]:
+            return (result for rows in blocks for result in step(rows))
+
+        tasks = plan_splits(self._files, config, slots)
+        rows = jobs.context.parallelize(tasks, len(tasks)).mapPartitions(jobs.reporting(read))
+        if parts := self._parts_to_spread_over(slots):
+            packed = rows.map(lambda rows: (rows.table and pack(rows.table), rows.ledger))
+            rows = spread(packed, parts).map(lambda item: Rows(item[0] and unpack(item[0]), item[1]))
+        return rows.mapPartitions(jobs.reporting(work))
+
+    def _parts_to_spread_over(self, slots: int) -> int:
+        """0, unless a file that one task must read is far more than that task's share."""
+        sizes = [file.size * (EXPANSION if codec_of(file.location) else 1) for file in self._files]
+        most = max(1.5 * sum(sizes) / slots, 2 * BLOCK_BYTES)
+        large = (file for file, size in zip(self._files, sizes, strict=True) if size > most)
+        if all(is_divisible(file.location, self.config.input) for file in large):
+            return 0
+        return max(slots, sum(sizes) // TASK_BYTES)
+
+
+class Frame(Source):
+    """A DataFrame, or the name of a table, which is looked up once Spark runs."""
+
+    def __init__(self, frame: "DataFrame | str", config: Config) -> None:
+        super().__init__(config)
+        self._names, self._frame = names_given(config), frame
+        if not isinstance(frame, str):
+            self._select(frame, "the DataFrame")
+
+    def _select(self, frame: "DataFrame", name: str) -> "DataFrame":
+        columns = [
+            Column(column, type, next((k for k, types in _SPARK_KINDS.items() if re.fullmatch(types, type)), "other"))
+            for column, type in frame.dtypes
+        ]
+        self._want(choose(columns, self._names, name))
+        return frame.select(*(f"`{column.replace('`', '``')}`" for column in self.columns)).toDF(*self.wanted)
+
+    def _each(self, jobs: Jobs, step: Step) -> RDD[Any]:
+        config, slots, frame = self.config.input, jobs.context.defaultParallelism, self._frame
+        name = f"the table {frame}" if isinstance(frame, str) else "the DataFrame"
+
+        def read(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+            ledger = Ledger()
+            for rows in in_blocks((checked(pa.table(batch), name, config, ledger) for batch in batches), ledger):
+                for result in step(rows):
+                    yield pa.record_batch({"block": [pickle.dumps(result)]})  # as the RDD itself would send it
+
+        selected = self._select(_catalog_table(frame) if isinstance(frame, str) else frame, name)
+        results = selected.mapInArrow(jobs.reporting(read), "block binary").rdd.map(lambda row: pickle.loads(row.block))
+        return spread(results, slots) if 2 * results.getNumPartitions() <= slots else results
+
+
+def _catalog_table(name: str) -> "DataFrame":
+    from pyspark.errors import AnalysisException, ParseException
+    from pyspark.sql import SparkSession
+
+    try:
+        return SparkSession.builder.getOrCreate().table(name)  # Spark parses it as a name, and never as a query
+    except (AnalysisException, ParseException) as error:
+        said = str(error).strip().partition("\n")[0].partition(". ")[0]
+        raise InputError(
+            f"cannot open the table {name} ({said}): check its name, and Spark's catalog settings"
+        ) from None
 
 
 def open_source(inputs: Inputs, config: Config, output: Location) -> Source:
-    return TextFiles(inputs, config, [output]) if isinstance(inputs, Sequence) else FrameColumn(inputs, config)
+    if not isinstance(inputs, Sequence):
+        return Frame(inputs, config)
+    if config.input.format != "table":
+        return Files(inputs, config, [output])
+    if len(inputs) != 1:
+        raise InputError("--format table reads one table: name one, or a view that joins several")
+    return Frame(os.fspath(inputs[0]), config)

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from sgspark.config import TokenizerConfig, VocabularyConfig
 from sgspark.data import counting
 from sgspark.data.hashing import hash_words, split_by_key
+from sgspark.data.ledger import Ledger
 from sgspark.data.tokenizer import tokenize
 from sgspark.errors import InputError
 
@@ -14,8 +15,8 @@ def table(counts):
     return pa.table({"word": list(counts), "count": list(counts.values())}, counting.NO_COUNTS.schema)
 
 
-def vocabulary_of(lines, min_count=1, split="words"):
-    tokenizer = TokenizerConfig(split)
+def vocabulary_of(lines, min_count=1, **options):
+    tokenizer = TokenizerConfig(**options)
     counts = counting.count_words([tokenize(pa.array([line]), tokenizer) for line in lines])
     chosen = counting.choose_vocabulary([counts], counting.Tally.of(counts), VocabularyConfig(min_count), tokenizer)
     return dict(zip(*chosen.to_pydict().values(), strict=True))
@@ -64,8 +65,30 @@ def test_each_cause_has_its_own_message(lines, message):
 
 def test_segmented_chinese_is_taken_as_it_is():
     assert "中华人民共和国" in vocabulary_of(["我 喜欢 吃 苹果", "他 喜欢 喝 咖啡"] * 3 + ["中华人民共和国 成立"])
-    assert "我喜欢吃苹果" in vocabulary_of(["我喜欢吃苹果 a"], split="whitespace")
+    assert "我喜欢吃苹果" in vocabulary_of(["我喜欢吃苹果 a"], segmented=True)
+    with pytest.raises(InputError, match="no spaces between its words"):
+        vocabulary_of(["我喜欢吃苹果 a"], split="whitespace")
 
 
 def test_a_stray_clause_is_dropped():
     assert vocabulary_of(["mostly english"] * 100 + ["我喜欢吃苹果"]) == {"english": 100, "mostly": 100}
+
+
+def test_every_token_that_is_not_kept_has_its_reason():
+    counts = table({"a": 900, "b": 800, "我喜欢吃苹果": 4, "c": 3, "d": 2, "e": 1, "f": 1})
+    ledger, tally = Ledger(rows=9), counting.Tally.of(counts, 2)
+    ledger.dropped_tokens["stop_word"] = 7
+    vocabulary = counting.choose_vocabulary([counts], tally, VocabularyConfig(2, 3), TokenizerConfig(), ledger)
+    corpus = counting.describe_corpus(vocabulary, tally, 1, 9, True, ledger)
+    assert corpus.describe().splitlines() == [
+        "Read 1,718 tokens in 9 sentences from 9 rows of 1 file",
+        "Dropped 18 tokens: stop word 7, over max vocab 5, unspaced 4, under min count 2",
+    ]
+    assert corpus.known_tokens == 1700
+
+
+def test_a_vocabulary_past_the_limit_is_refused_unless_it_is_capped():
+    tally = counting.Tally(words=3 * 10**9, rare_words=10**9)
+    counting.check_size(tally, VocabularyConfig(max_size=10**6))
+    with pytest.raises(InputError, match="2,000,000,000 words"):
+        counting.check_size(tally, VocabularyConfig())

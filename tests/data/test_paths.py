@@ -72,3 +72,9 @@ def test_one_bad_name_stops_the_run(tmp_path, name, message):
     os.mkfifo("pipe")
     with pytest.raises(InputError, match=message):
         find_files(["a.txt", name])
+
+
+def test_the_files_of_a_delta_table_are_not_its_rows(tmp_path):
+    (tmp_path / "sub/_delta_log").mkdir()
+    with pytest.raises(InputError, match="is a Delta table"):
+        find_files(["."])

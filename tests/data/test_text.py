@@ -14,12 +14,13 @@ from sgspark.data import text
 from sgspark.data.paths import find_files
 from sgspark.errors import InputError
 from sgspark.storage import Location
+from tests.corpora import read_corpus
 
 CLEAN = "café au lait\nthé vert\n"
 
 
 def lines_of(splits, encoding="utf-8"):
-    return [line for block in text.read_lines(splits, encoding) for line in block.to_pylist() if line.strip()]
+    return [line.strip() for block in text.read_lines(splits, encoding) for line in block.to_pylist() if line.strip()]
 
 
 def read(file, **options):
@@ -58,6 +59,8 @@ def test_files_as_users_save_them(tmp_path, name, content, encoding):
         ("a.gz", gzip.compress(CLEAN.encode())[:-12], "cannot read"),
         ("a.xz", lzma.compress(CLEAN.encode())[:-30], "cannot read"),
         ("a.JSONL.gz", gzip.compress(b"{}"), "not plain text"),
+        ("a.XLSX", b"PK", "save it as CSV"),
+        ("a.tar.gz", b"?", "unpack it"),
         ("a.txt", b"", "0 bytes"),
         ("a.txt", b"x" * (text.BLOCK_BYTES + 1), "no space or line break"),
     ],
@@ -68,6 +71,16 @@ def test_unreadable_files_are_named(tmp_path, name, content, message):
     with pytest.raises(InputError, match=message) as raised:
         read(tmp_path / name)
     assert name in str(raised.value)
+
+
+@pytest.mark.parametrize(("encoding", "bad"), [("utf-8", b"\xe9"), ("cp1252", b"\x81"), ("utf-16-le", b"\x00\xd8")])
+def test_lines_that_do_not_decode_can_be_skipped_and_are_counted(tmp_path, encoding, bad):
+    (tmp_path / "a.txt").write_bytes("é a\nb ".encode(encoding) + bad + " c\n...\n\nd".encode(encoding))
+    with pytest.raises(InputError, match=r"a\.txt is not .*--skip-undecodable"):
+        read_corpus(tmp_path, encoding=encoding)
+    sentences, ledger = read_corpus(tmp_path, encoding=encoding, skip_undecodable=True)
+    assert sentences == [["é", "a"], ["d"]]
+    assert (ledger.rows, ledger.dropped_rows) == (4, {"undecodable": 1, "no_tokens": 1})
 
 
 def test_a_table_can_be_read_as_text_on_request(tmp_path):

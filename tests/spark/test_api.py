@@ -1,19 +1,24 @@
 """`sgspark.train` and `sgspark.prepare` inside a caller's own session."""
 
 import collections
+import gzip
 import os
 import shutil
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from pyspark.sql import SparkSession
 
 import sgspark
 from benchmarks import without_spark
+from sgspark.cli.main import build_parser
 from sgspark.config import Config
-from sgspark.spark import counting, pipeline, sharding
+from sgspark.data import text
+from sgspark.spark import counting, events, pipeline, sharding, sources
+from sgspark.spark.jobs import Jobs
 from sgspark.storage import Location
 from tests.corpora import purity, read_pairs, read_shards, topic_lines
 
@@ -34,8 +39,8 @@ def spark():
     session.stop()
 
 
-def write(text, name="corpus.txt"):
-    Path(name).write_text(text)
+def write(content, name="corpus.txt"):
+    Path(name).write_text(content)
     return name
 
 
@@ -136,7 +141,7 @@ def test_the_same_command_again_changes_nothing_and_another_is_refused():
 
 
 @pytest.mark.parametrize(
-    ("text", "settings", "message"),
+    ("content", "settings", "message"),
     [
         ("\n \n\n", {}, "no words"),
         ("a b c\n", {}, "vocabulary is empty"),
@@ -148,9 +153,9 @@ def test_the_same_command_again_changes_nothing_and_another_is_refused():
     ],
     ids=lambda value: value[:20] if isinstance(value, str) else "",
 )
-def test_each_cause_has_its_own_error_and_nothing_is_left(text, settings, message):
+def test_each_cause_has_its_own_error_and_nothing_is_left(content, settings, message):
     with pytest.raises(sgspark.InputError, match=message):
-        sgspark.train(write(text), "new/model", **settings)
+        sgspark.train(write(content), "new/model", **settings)
     assert os.listdir() == ["corpus.txt"]
 
 
@@ -194,3 +199,69 @@ def test_a_retried_task_writes_the_same_shards(topics_file, tmp_path, monkeypatc
     sgspark.prepare(topics_file, "retried", epochs=2)
     assert marker.exists()
     assert read_shards(tmp_path / "retried").equals(read_shards(tmp_path / "calm"))
+
+
+def command(line):
+    options = build_parser().parse_args(line.split())
+    options.command(options)
+
+
+def test_files_that_spark_wrote_give_the_same_triples_and_accounts(spark, tmp_path):
+    lines = [*topic_lines(lines=50), 'he said "t1w1, t1w2" \\']
+    without_spark.prepare([write("\n".join(lines))], Location.of("plain"), Config().updated(EXACT))
+    rows = [("", None), ("", "..."), *((str(i), line) for i, line in enumerate(lines))]
+    frame = spark.createDataFrame([(i, *row) for i, row in enumerate(rows)], "id int, note string, Body string")
+    for i, (format, codec) in enumerate({"json": "gzip", "csv": "bzip2", "parquet": "zstd", "orc": "snappy"}.items()):
+        part = frame.where(f"id % 4 = {i}").coalesce(1)
+        part.write.save(str(tmp_path / "in" / format), format, compression=codec, header=True)
+    sgspark.prepare("in", "out", column="body", **EXACT)
+    assert read_shards(tmp_path / "out").equals(read_shards(tmp_path / "plain"))
+    corpus = sgspark.train("out", "model").card.corpus
+    assert (corpus.files, corpus.rows, corpus.sentences, corpus.tokens) == (4, 53, 51, 504)
+    assert (corpus.columns, corpus.dropped_rows) == (["Body"], {"empty": 1, "no_tokens": 1})
+
+
+def test_events_in_a_catalog_table_become_the_same_sessions_in_any_partitioning(spark, tmp_path, monkeypatch, capsys):
+    rows = [(1, 2, 20), (2, 9000, 50), (1, 1, 10), (None, 1, 10), (1, 3, 2**63 - 1), (1, 9000, 40), (2, 9001, 60)]
+    frame = spark.createDataFrame(rows, "`User` int, at long, item long")
+    frame.selectExpr("User", "timestamp_seconds(at) as at", "item").repartition(5).createOrReplaceTempView("clicks")
+    monkeypatch.setattr(events, "EVENTS_PER_TASK", 2)
+    command(
+        "prepare clicks -o out --format table --user user --time at --item item --window 1 --min-count 1 --sample 0"
+    )
+    pairs = {("10", "20"), ("20", str(2**63 - 1)), ("50", "60")}
+    assert set(read_pairs(tmp_path / "out")) == pairs | {(b, a) for a, b in pairs}
+    said = "Read 6 tokens in 3 sentences from 7 rows (columns User, item, at)\nDropped 1 row: no user 1\n"
+    assert said in capsys.readouterr().err
+    assert not spark.sparkContext._jsc.getPersistentRDDs()
+    for name in ("gone", "clicks where 1 = 1"):
+        with pytest.raises(sgspark.InputError, match=f"cannot open the table {name}"):
+            sgspark.prepare(name, "other", format="table")
+
+
+def test_a_users_function_tokenizes_and_the_model_holds_none_of_its_code():
+    corpus = write("我喜欢吃苹果的 A\n")
+    model = sgspark.train(corpus, "model", tokenizer=lambda line: [line[:6], *line[6:]], stop_words=["的"], **EXACT)
+    assert model.words == ["A", "我喜欢吃苹果"]
+    assert ("A" in model, "a" in model) == (True, False)
+    assert (model.card.settings.run.tokenizer, model.card.corpus.dropped_tokens) == (None, {"stop_word": 1})
+    with pytest.raises(sgspark.InputError, match="--overwrite"):  # the function may have changed
+        sgspark.train(corpus, "model", tokenizer=lambda line: list(line), stop_words=["的"], **EXACT)
+
+
+def test_one_compressed_file_is_tokenized_on_all_cores(spark, monkeypatch):
+    monkeypatch.setattr(sources, "BLOCK_BYTES", 100)
+    Path("a.gz").write_bytes(gzip.compress((b"a" * 1022 + b" b\n") * (3 * text.BLOCK_BYTES // 1025)))
+    blocks = sources.open_source(["a.gz"], Config(), Location.of("out")).blocks(Jobs(spark.sparkContext))
+    tokens = blocks.mapPartitions(lambda part: [sum(len(block.ids) for block in part)]).collect()
+    assert (len(tokens), sum(tokens)) == (3, 2 * (3 * text.BLOCK_BYTES // 1025))
+    assert min(tokens) > 0
+
+
+def test_64_bit_ids_survive_from_a_file_to_an_export():
+    ids = [2**64 - 1, 2**53, 2**53 + 1]
+    pq.write_table(pa.table({"items": pa.array([[*ids, None]], pa.list_(pa.uint64()))}), "a.parquet")
+    model = sgspark.train("a.parquet", "model", dim=2, **EXACT)
+    model.export("vectors.txt", "word2vec-text")
+    assert [int(line.split()[0]) for line in Path("vectors.txt").read_text().splitlines()[1:]] == ids
+    assert (model.card.corpus.tokens, model.card.corpus.dropped_tokens) == (4, {"null": 1})

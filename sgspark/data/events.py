@@ -1,0 +1,107 @@
+"""Sessions from a table of events. They depend on the events alone, never on the order in which those arrive."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from sgspark.config import Config
+from sgspark.data.hashing import hash_words, mix_each
+from sgspark.data.ledger import Ledger, RowLoss
+from sgspark.data.rows import Rows, exact_tokens, finished
+from sgspark.data.times import UNITS, UNREADABLE, nanoseconds
+from sgspark.data.tokenizer import Tokens
+from sgspark.errors import InputError
+from sgspark.values import seconds
+
+NO_EVENTS = pa.schema([("user", pa.large_string()), ("time", pa.int64()), ("item", pa.large_string())]).empty_table()
+MOST_EVENTS = 25_000_000  # in one task's memory. A task's usual share is far less, so only a single user comes near
+_MISSING: dict[str, RowLoss] = {"user": "no_user", "time": "no_time", "item": "no_item"}
+
+
+def to_events(rows: Rows, config: Config) -> Iterator[Rows]:
+    """The complete events among `rows`, in the types of `NO_EVENTS`."""
+    table, ledger = NO_EVENTS if rows.table is None else rows.table, rows.ledger
+    for role in (role for role in _MISSING if role in table.column_names):
+        kept = table.filter(_is_filled(table[role]))
+        ledger.dropped_rows[_MISSING[role]] += len(table) - len(kept)
+        table = kept
+    times = np.zeros(len(table), np.int64)
+    if config.events.time and len(table):
+        times = nanoseconds(table["time"].combine_chunks(), config.events.time_format)
+    if len(unreadable := np.flatnonzero(times == UNREADABLE)) and not config.input.skip_malformed:
+        raise InputError(
+            f"cannot read {table['time'].take(unreadable[:1]).cast(pa.string())[0].as_py()!r:.60} in the column "
+            f"{config.events.time} as a time: give --time-format, or drop such rows with --skip-malformed"
+        )
+    ledger.dropped_rows["malformed"] += len(unreadable)
+    events = pa.table([_names(table["user"], "--user"), times, _names(table["item"], "--item")], NO_EVENTS.schema)
+    yield Rows(events.filter(times != UNREADABLE), ledger)
+
+
+def _is_filled(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    if column.type in (pa.string(), pa.large_string()):
+        return pc.not_equal(column, "")
+    return pc.invert(column.is_null(nan_is_null=True))
+
+
+def _names(ids: pa.ChunkedArray, flag: str) -> pa.ChunkedArray:
+    if pa.types.is_floating(ids.type):  # as pandas makes of integers with a gap among them
+        numbers = ids.to_numpy()
+        if (lossy := (numbers % 1 != 0) | (np.spacing(np.abs(numbers)) > 1)).any():
+            raise InputError(
+                f"the column for {flag} holds floating-point numbers, such as {numbers[lossy][0]}, which are not exact "
+                "ids: store them as integers or strings"
+            )
+        ids = ids.cast(pa.int64())
+    return ids.cast(pa.large_string())
+
+
+def user_keys(events: pa.Table) -> np.ndarray:
+    return hash_words(events["user"].combine_chunks())
+
+
+def to_sessions(tables: Iterable[pa.Table], config: Config) -> Tokens:
+    """Given all the events of some users, a sentence for each of their sessions."""
+    ledger, cap = Ledger(), config.events.max_per_user
+    events = NO_EVENTS
+    for table in tables:
+        events = pa.concat_tables([events, table])
+        if cap:  # as they come, so that a bot's events are never all in memory
+            events = _latest(events, cap, ledger)
+        if len(events) > MOST_EVENTS:
+            raise InputError(
+                f"one user has about {MOST_EVENTS:,} events or more, which is the limit: give --max-per-user"
+            )
+    order, starts = _in_order(events)
+    items = events["item"].take(order).combine_chunks()
+    if gap := seconds(config.events.gap):
+        starts[1:] |= np.diff(events["time"].to_numpy()[order]).view(np.uint64) > round(gap * UNITS["s"])
+    if config.events.collapse_repeats and len(items):
+        kept = starts | np.append(True, pc.not_equal(items[1:], items[:-1]).to_numpy(zero_copy_only=False))
+        ledger.dropped_tokens["repeat"] += len(kept) - int(kept.sum())
+        items, starts = items.filter(kept), starts[kept]
+    sessions = pa.LargeListArray.from_arrays(np.append(np.flatnonzero(starts), len(items)), items)
+    return finished(exact_tokens(sessions, config, ledger), config, ledger)
+
+
+def _in_order(events: pa.Table) -> tuple[np.ndarray, np.ndarray]:
+    """The rows by user and time, and which of those are a user's first.
+
+    A hash orders events of the same instant. Ordered by item, those with like ids would always be neighbours.
+    """
+    if not len(events):
+        return np.empty(0, np.int64), np.empty(0, bool)
+    user = events["user"].combine_chunks().dictionary_encode().indices.to_numpy()
+    tie = mix_each(user_keys(events), hash_words(events["item"].combine_chunks()))
+    order = np.lexsort((tie, events["time"].to_numpy(), user))
+    return order, np.diff(user[order], prepend=-1) != 0
+
+
+def _latest(events: pa.Table, cap: int, ledger: Ledger) -> pa.Table:
+    order, starts = _in_order(events)
+    ends = np.append(np.flatnonzero(starts)[1:], len(order))
+    kept = order[ends[np.cumsum(starts) - 1] - np.arange(len(order)) <= cap]
+    ledger.dropped_tokens["over_max_per_user"] += len(order) - len(kept)
+    return events.take(kept)

@@ -1,0 +1,113 @@
+"""How a CSV file is laid out, from its first lines: its separator, its quoting and the place of its header."""
+
+import csv
+import itertools
+import re
+import statistics
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from sgspark.config import InputConfig
+from sgspark.data.formats.columns import plain
+from sgspark.data.text import RECORD_BYTES
+
+SAMPLE_ROWS, MOST_TITLE_ROWS = 500, 30
+ONE_COLUMN = "\x1f"  # the unit separator, which text does not hold
+_ESCAPE = re.compile(r'\\(["\\])')
+Row = list[str]
+
+
+class Layout(NamedTuple):
+    separator: str
+    quotes: str
+    titles: int  # rows above the header
+    header: Row
+    sample: list[Row]  # rows below it
+    faults: int  # rows of the sample that do not parse
+
+    @property
+    def width(self) -> int:
+        """The most fields in a row. Some programs end every row but the header with a separator."""
+        named = len(self.header)
+        return named + (bool(self.sample) and all(row[named:][-1:] == [""] for row in self.sample))
+
+    @property
+    def misfits(self) -> float:
+        """The share of the sample that does not match the header."""
+        width = self.width
+        return (self.faults + sum(len(row) != width for row in self.sample)) / max(1, self.faults + len(self.sample))
+
+
+def parse(lines: Iterable[str], separator: str, quotes: str) -> Any:
+    """Python's reader, as Arrow's takes a stray quote without a word and then joins rows."""
+    csv.field_size_limit(max(csv.field_size_limit(), RECORD_BYTES))
+    if quotes == "backslash":  # as Spark writes. Python's `escapechar` would also swallow any other backslash
+        lines = (_ESCAPE.sub(lambda found: '""' if found[1] == '"' else "\\", line) for line in lines)
+    quoting: Any = csv.QUOTE_NONE if quotes == "none" else csv.QUOTE_MINIMAL
+    return csv.reader(lines, delimiter=separator, quoting=quoting, skipinitialspace=separator != " ", strict=True)
+
+
+def is_blank(row: Row) -> bool:
+    return not any(map(str.strip, row))
+
+
+def find_layout(lines: Sequence[str], config: InputConfig, usual: str, names: Sequence[str]) -> Layout | None:
+    """`usual` is the separator that the extension suggests, and `names` are columns to expect. None: it is empty."""
+    hint = re.fullmatch(r'"?sep=(.)"?\s*', lines[0]) if lines else None  # Excel's own
+    given = config.separator or (hint and hint[1])
+    separators = [given] if given else [s for s in dict.fromkeys(usual + ",;\t|") if any(s in line for line in lines)]
+    tables = [_sample(lines, separator, config) for separator in separators]
+    wanted = {plain(name) for name in names or ["text"]}
+
+    def layouts(tables: list[Layout], is_header: Any) -> Iterator[Layout]:
+        for table in tables:
+            if not config.header:
+                if table.sample:
+                    yield table._replace(header=[str(n + 1) for n in range(statistics.mode(map(len, table.sample)))])
+                continue
+            rows = table.sample
+            if (at := next((i for i, row in enumerate(rows[:MOST_TITLE_ROWS]) if is_header(row, rows)), -1)) >= 0:
+                yield table._replace(titles=at, header=rows[at], sample=rows[at + 1 :])
+
+    def has_names(row: Row, rows: list[Row]) -> bool:
+        return wanted <= set(map(plain, (cell for cell in row if len(cell) < 1000)))
+
+    def best(found: Iterable[Layout], most_misfits: float = 1) -> Layout | None:
+        fitting = (layout for layout in found if len(layout.header) > 1 and layout.misfits <= most_misfits)
+        return min(fitting, key=lambda layout: layout.misfits, default=None)
+
+    named = best(layouts(tables, lambda row, rows: any(row[1:]) and has_names(row, rows)), 1 if config.header else 0.5)
+    if named or (named := best(layouts(tables, has_names), 0.5)):
+        return named
+    single = [_sample(lines, ONE_COLUMN, config)]
+    return (
+        next(layouts(single, has_names), None)
+        or best(layouts(tables, _is_full), 0.5)
+        or best(layouts(tables, lambda row, rows: row is rows[0]))
+        or next(layouts(single, lambda row, rows: not row[0].startswith("# ")), None)
+    )
+
+
+def _is_full(row: Row, rows: list[Row]) -> bool:
+    """Whether `row` names every column that is mostly filled. pandas leaves the first, its index, unnamed."""
+    filled = [sum(len(other) > i and bool(other[i]) for other in rows) for i in range(statistics.mode(map(len, rows)))]
+    needed = [i for i, count in enumerate(filled) if i and 2 * count >= len(rows)]
+    return len(row) > 1 and not row[0].startswith("# ") and all(i < len(row) and row[i].strip() for i in needed)
+
+
+def _sample(lines: Sequence[str], separator: str, config: InputConfig) -> Layout:
+    """The first rows, under the first way of quoting that suits them."""
+    ways = ["doubled", "backslash", *["none"] * (separator == "\t")] if config.quotes == "auto" else [config.quotes]
+    tried = []
+    for quotes in ways:
+        rows, faults = [], 0
+        reader = parse(lines, separator, quotes)
+        while reader.line_num < len(lines) and len(rows) + faults < SAMPLE_ROWS:
+            try:
+                rows += itertools.filterfalse(is_blank, [next(reader)])
+            except csv.Error:
+                faults += 1
+        tried.append(Layout(separator, quotes, 0, [], rows, faults))
+        if not faults:
+            break
+    return min(tried, key=lambda layout: layout.faults)

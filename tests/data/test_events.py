@@ -1,0 +1,151 @@
+import itertools
+from datetime import UTC, date, datetime
+from decimal import Decimal
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from sgspark.config import Config
+from sgspark.data import events, times
+from sgspark.errors import InputError
+from tests.corpora import read_corpus, sentences_of
+
+COLUMNS = {"user": "user", "time": "time", "item": "item"}
+NOON = 1706702400  # on 31 January 2024, in UTC
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(rows, **settings):
+        (tmp_path / "a.csv").write_text("User,Time,Item\n" + "\n".join(rows.split()))
+        sentences, ledger = read_corpus(tmp_path / "a.csv", **COLUMNS | settings)
+        return sorted(map(" ".join, sentences)), ledger
+
+    return read
+
+
+def test_a_pause_longer_than_the_gap_starts_a_session_and_items_stay_exact(read):
+    rows = "u,1801,B u,3602,007 v,2,x u,1,a u,3603,NA"
+    assert read(rows)[0] == ["007 NA", "a B", "x"]
+    assert read(rows, gap="0")[0] == read(rows, gap="1h")[0] == ["a B 007 NA", "x"]
+
+
+def test_the_cap_keeps_the_latest_and_everything_dropped_is_counted(read):
+    rows = "bot,1,a bot,2,b bot,3,c bot,4,c bot,5,d u,1,d u,9000,d ,1,a u,,a u,1, u,soon,a"
+    sessions, ledger = read(rows, max_per_user=3, collapse_repeats=True, skip_malformed=True)
+    assert sessions == ["c d", "d", "d"]
+    assert ledger.dropped_rows == {"no_user": 1, "no_time": 1, "no_item": 1, "malformed": 1}
+    assert ledger.dropped_tokens == {"over_max_per_user": 2, "repeat": 1}
+    with pytest.raises(InputError, match=r"cannot read 'soon' in the column time.*--time-format"):
+        read(rows)
+
+
+def test_baskets_need_no_time(read):
+    (basket,) = read("u,,a u,,b u,,a", time=None, baskets=True, collapse_repeats=True)[0]
+    assert sorted(basket.split()) == ["a", "b"]
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"time": None}, "need --time.*or --baskets"),
+        ({"item": None}, "needs --user and --item"),
+        ({"user": "visitor"}, "no column 'visitor'.*--user.*User"),
+    ],
+)
+def test_settings_that_do_not_make_sessions(read, settings, message):
+    with pytest.raises(InputError, match=message):
+        read("u,1,a", **settings)
+
+
+def test_a_user_past_the_limit_is_refused_unless_capped(read, monkeypatch):
+    monkeypatch.setattr(events, "MOST_EVENTS", 2)
+    with pytest.raises(InputError, match="--max-per-user"):
+        read("u,1,a u,2,b u,3,c")
+    assert read("u,1,a u,2,b u,3,c", max_per_user=2)[0] == ["b c"]
+
+
+def test_floats_are_ids_only_while_they_are_exact(tmp_path):
+    def read(items):
+        pq.write_table(pa.table({"user": [1] * 3, "time": [1, 2, 3], "item": items}), tmp_path / "a.parquet")
+        return read_corpus(tmp_path, **COLUMNS)[0]
+
+    assert read([12.0, float("nan"), 13.0]) == [["12", "13"]]
+    for lossy in (1.5, 2.0**53, float("inf")):
+        with pytest.raises(InputError, match="not exact ids"):
+            read([12.0, lossy, 13.0])
+
+
+@given(
+    rows=st.lists(st.tuples(st.sampled_from("uv"), st.integers(0, 9), st.sampled_from("abc")), min_size=1),
+    cap=st.none() | st.integers(2, 5),
+    random=st.randoms(),
+)
+def test_sessions_follow_time_whatever_the_order_of_arrival(rows, cap, random):
+    def sessions(rows, size):
+        table = pa.table([*zip(*((u, t * 10**9, f"{u}{t}{item}") for u, t, item in rows), strict=True)], list(COLUMNS))
+        tables = [table.cast(events.NO_EVENTS.schema)[at : at + size] for at in range(0, len(rows), size)]
+        return sorted(sentences_of(events.to_sessions(tables, Config().updated({"gap": "2s", "max_per_user": cap}))))
+
+    found = sessions(rows, len(rows))
+    assert sessions(random.sample(rows, len(rows)), 3) == found
+    for user in "uv":
+        own = [[int(item[1]) for item in session] for session in found if session[0][0] == user]
+        assert list(itertools.chain(*own)) == sorted(t for u, t, _ in rows if u == user)[-(cap or len(rows)) :]
+        assert all(b - a <= 2 for session in own for a, b in itertools.pairwise(session))
+        assert all(b[0] - a[-1] > 2 for a, b in itertools.pairwise(own))
+
+
+@pytest.mark.parametrize(
+    ("value", "format"),
+    [
+        *((NOON * 1000**power, None) for power in range(4)),
+        *((text, None) for text in (f"{NOON}", f" {NOON}000", f"{NOON}.0", f"{NOON},0", "1.7067024E+09")),
+        (float(NOON), None),
+        (Decimal(NOON), None),
+        (datetime(2024, 1, 31, 12, tzinfo=UTC), None),
+        (datetime(2024, 1, 31, 12), None),
+        ("2024-01-31T12:00:00Z", None),
+        ("2024-01-31 17:30:00.000+05:30", None),
+        ("2024-01-31 12:00", None),
+        ("2024-01-31 12:00:00 UTC", None),
+        ("2024/01/31 12:00:00", None),
+        ("31.01.2024 12:00", None),
+        ("31/01/2024 12:00", None),
+        ("1/31/2024 12:00 PM", None),
+        ("31 Jan 2024 12:00:00", None),
+        (20240131120000, "%Y%m%d%H%M%S"),
+        (NOON / 86400, "days"),
+    ],
+)
+def test_times_however_they_are_written(value, format):
+    assert times.nanoseconds(pa.array([value]), format).tolist() == [NOON * 10**9]
+
+
+def test_fractions_dates_and_mixed_spellings():
+    assert times.nanoseconds(pa.array(["-1.5", "0.25", "1970-01-02", "2.1.1970"]), None).tolist() == [
+        -15 * 10**8,
+        25 * 10**7,
+        86400 * 10**9,
+        86400 * 10**9,
+    ]
+    assert times.nanoseconds(pa.array([date(1970, 1, 2)]), None).tolist() == [86400 * 10**9]
+
+
+@pytest.mark.parametrize("value", ["soon", "", "2024-13-01", "9999-12-31", "12:30", 20240131120000, float("inf")])
+def test_what_is_no_time(value):
+    assert times.nanoseconds(pa.array([value]), None).tolist() == [times.UNREADABLE]
+
+
+def test_ambiguous_times_are_never_guessed():
+    for values in (["01/02/2024"], ["13/01/2024", "01/14/2024"]):
+        with pytest.raises(InputError, match="day or month first"):
+            times.nanoseconds(pa.array(values), None)
+    settled = times.nanoseconds(pa.array(["01/02/2024", "31/01/2024"]), None)
+    assert settled[0] - settled[1] == times.UNITS["days"]
+    for number, format in ((45322, "days"), (20240131, "%Y%m%d")):
+        with pytest.raises(InputError, match=f"--time-format s or {format}"):
+            times.check_span(number * 10**9, (number + 30) * 10**9)
