@@ -1,5 +1,6 @@
 """A column of times, however it is written, as nanoseconds since 1970. A time with no zone is taken as UTC."""
 
+import re
 import warnings
 from typing import Any
 
@@ -63,36 +64,44 @@ def _scaled(numbers: np.ndarray, unit: str | None) -> np.ndarray:
 
 def _dates(text: pa.Array) -> np.ndarray:
     """ISO 8601, and any other spelling that can mean only one thing."""
-    from pandas.tseries.api import guess_datetime_format
-
     result = _parsed(text, "ISO8601")
     untried = result == UNREADABLE
     for _ in range(_MOST_SPELLINGS):
         if not len(rows := np.flatnonzero(untried)):
             break
-        example, rest = text[rows[0]].as_py(), text.take(rows)
-        with warnings.catch_warnings(action="ignore"):
-            formats = {guess_datetime_format(example[:100], dayfirst=first) for first in (False, True)} - {None}
-        formats = {f for f in formats if not f.startswith(("%m.%d", "%Y-%d", "%Y/%d"))}  # nobody writes these
-        readings = sorted((_parsed(rest, f) for f in formats), key=lambda r: np.count_nonzero(r == UNREADABLE))
-        if readings:
-            best, other = readings[0], readings[-1]
-            # The day comes first, or the month: one order must read all that the other does, and more.
-            only_best, only_other = ((a != UNREADABLE) & (b == UNREADABLE) for a, b in ((best, other), (other, best)))
-            if len(readings) > 1 and (only_other.any() or not only_best.any()):
-                choices = " or ".join(map(repr, sorted(formats)))
+        example = text[rows[0]].as_py()
+        if formats := _formats_of(example):
+            readings = [_parsed(text.take(rows), format) for format in formats]
+            readable = [reading != UNREADABLE for reading in readings]
+            # Of day first and month first, one alone must read all that either does.
+            complete = [r for r, ok in zip(readings, readable, strict=True) if (ok == np.any(readable, axis=0)).all()]
+            if len(complete) != 1:
                 raise InputError(
-                    f"the time {example!r} could have its day or month first: give --time-format {choices}"
+                    f"the time {example!r} could have its day or month first: give --time-format "
+                    + " or ".join(map(repr, formats))
                 )
-            result[rows] = best
-            untried[rows] = best == UNREADABLE
+            result[rows], untried[rows] = complete[0], complete[0] == UNREADABLE
         untried[rows[0]] = False
     return result
+
+
+def _formats_of(example: str) -> list[str]:
+    from pandas.tseries.api import guess_datetime_format
+
+    with warnings.catch_warnings(action="ignore"):
+        format = guess_datetime_format(example[:100])
+    if not format or "%Y" not in format or re.match("%Y.?%d", format):
+        return []
+    if not (start := re.match("%[dm](.)%[dm]", format)):
+        return [format]
+    day_first, month_first = (start[1].join(order) + format[5:] for order in (("%d", "%m"), ("%m", "%d")))
+    return [day_first] if start[1] == "." else [day_first, month_first]  # with dots, nobody puts the month first
 
 
 def _parsed(text: pa.Array, format: str) -> np.ndarray:
     import pandas as pd
 
+    text = pc.if_else(pc.is_in(text, pa.array(["now", "today"])), "", text)  # pandas would look at the clock
     try:
         stamps: Any = pd.to_datetime(text.to_pandas(), format=format, utc=True, errors="coerce")
     except ValueError as error:

@@ -18,6 +18,7 @@ from sgspark.data.tokenizer import Tokens
 from sgspark.progress import Update
 from sgspark.spark.exchange import batches, exchange
 from sgspark.spark.jobs import Jobs
+from sgspark.values import seconds
 
 EVENTS_PER_TASK = 1 << 21
 
@@ -37,7 +38,7 @@ def sessions(
     held.callback(events.unpersist)
     summaries = jobs.collect(events.map(summary), update)
     spans = [span for _, size, span in summaries if size]
-    if spans and config.events.time and not config.events.time_format:
+    if spans and config.events.time and not config.events.time_format and seconds(config.events.gap):
         check_span(min(span["min"] for span in spans), max(span["max"] for span in spans))
     total = sum(size for _, size, _ in summaries)
     parts = max(min(jobs.context.defaultParallelism, total >> 16), 1 + total // EVENTS_PER_TASK)

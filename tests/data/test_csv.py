@@ -35,7 +35,7 @@ SAVED = {
     "title": "Reviews of May,\n,\n" + CLEAN,
     "title like the column": "Body\n\n" + CLEAN,
     "comments": "# Exported: May 1, 2027\n# Source: shop\n" + CLEAN,
-    "pandas' index": CLEAN.replace("id", ""),
+    "pandas' index": CLEAN.removeprefix("id"),
     "last separator": 'id,body,\n1,"He said no twice",\n2,NA 007,\n3,café au lait,\n',
     "last separator in rows": 'id,body\n1,"He said no twice",\n2,NA 007,\n3,café au lait,\n',
     "Spark's quotes": CLEAN.replace('""no""', r"\"no\"").replace("NA 007", r"NA\007"),

@@ -135,7 +135,7 @@ def test_fractions_dates_and_mixed_spellings():
     assert times.nanoseconds(pa.array([date(1970, 1, 2)]), None).tolist() == [86400 * 10**9]
 
 
-@pytest.mark.parametrize("value", ["soon", "", "2024-13-01", "9999-12-31", "12:30", 20240131120000, float("inf")])
+@pytest.mark.parametrize("value", ["now", "", "2024-13-01", "9999-12-31", "12:30", 20240131120000, float("inf")])
 def test_what_is_no_time(value):
     assert times.nanoseconds(pa.array([value]), None).tolist() == [times.UNREADABLE]
 

@@ -4,14 +4,14 @@ import csv
 import itertools
 import re
 import statistics
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from sgspark.config import InputConfig
 from sgspark.data.formats.columns import plain
 from sgspark.data.text import RECORD_BYTES
 
-SAMPLE_ROWS, MOST_TITLE_ROWS = 500, 30
+SAMPLE_ROWS, MOST_TITLE_ROWS, LONGEST_NAME = 500, 30, 1000
 ONE_COLUMN = "\x1f"  # the unit separator, which text does not hold
 _ESCAPE = re.compile(r'\\(["\\])')
 Row = list[str]
@@ -56,36 +56,48 @@ def find_layout(lines: Sequence[str], config: InputConfig, usual: str, names: Se
     hint = re.fullmatch(r'"?sep=(.)"?\s*', lines[0]) if lines else None  # Excel's own
     given = config.separator or (hint and hint[1])
     separators = [given] if given else [s for s in dict.fromkeys(usual + ",;\t|") if any(s in line for line in lines)]
-    tables = [_sample(lines, separator, config) for separator in separators]
+    tables = [table for separator in separators if (table := _sample(lines, separator, config)).sample]
     wanted = {plain(name) for name in names or ["text"]}
 
-    def layouts(tables: list[Layout], is_header: Any) -> Iterator[Layout]:
-        for table in tables:
-            if not config.header:
-                if table.sample:
-                    yield table._replace(header=[str(n + 1) for n in range(statistics.mode(map(len, table.sample)))])
-                continue
-            rows = table.sample
-            if (at := next((i for i, row in enumerate(rows[:MOST_TITLE_ROWS]) if is_header(row, rows)), -1)) >= 0:
-                yield table._replace(titles=at, header=rows[at], sample=rows[at + 1 :])
-
     def has_names(row: Row, rows: list[Row]) -> bool:
-        return wanted <= set(map(plain, (cell for cell in row if len(cell) < 1000)))
+        return wanted <= {plain(cell) for cell in row if len(cell) < LONGEST_NAME}
 
-    def best(found: Iterable[Layout], most_misfits: float = 1) -> Layout | None:
-        fitting = (layout for layout in found if len(layout.header) > 1 and layout.misfits <= most_misfits)
-        return min(fitting, key=lambda layout: layout.misfits, default=None)
-
-    named = best(layouts(tables, lambda row, rows: any(row[1:]) and has_names(row, rows)), 1 if config.header else 0.5)
-    if named or (named := best(layouts(tables, has_names), 0.5)):
-        return named
-    single = [_sample(lines, ONE_COLUMN, config)]
+    if config.header:
+        # Beside other names, the wanted ones are a header for sure. Alone, they may be a title.
+        found = _best(_headed(tables, lambda row, rows: any(row[1:]) and has_names(row, rows)), most_misfits=1)
+    else:
+        found = _best(map(_numbered, tables))
+    if found or not (single := _sample(lines, ONE_COLUMN, config)).sample:
+        return found
+    if not config.header:
+        return _numbered(single)
     return (
-        next(layouts(single, has_names), None)
-        or best(layouts(tables, _is_full), 0.5)
-        or best(layouts(tables, lambda row, rows: row is rows[0]))
-        or next(layouts(single, lambda row, rows: not row[0].startswith("# ")), None)
+        _best(_headed(tables, has_names))
+        or next(_headed([single], has_names), None)
+        or _best(layout for layout in _headed(tables, _is_full) if layout.titles <= len(layout.sample))
+        or _best(_headed(tables, lambda row, rows: row is rows[0]), most_misfits=1)
+        or next(_headed([single], lambda row, rows: not row[0].startswith("# ")), _headed_at(single, 0))
     )
+
+
+def _best(layouts: Iterable[Layout], most_misfits: float = 0.5) -> Layout | None:
+    fitting = (layout for layout in layouts if len(layout.header) > 1 and layout.misfits <= most_misfits)
+    return min(fitting, key=lambda layout: layout.misfits, default=None)
+
+
+def _headed(tables: list[Layout], is_header: Callable[[Row, list[Row]], bool]) -> Iterator[Layout]:
+    """Those that have a header, each under its first."""
+    for table in tables:
+        places = (at for at, row in enumerate(table.sample[: MOST_TITLE_ROWS + 1]) if is_header(row, table.sample))
+        yield from (_headed_at(table, at) for at in itertools.islice(places, 1))
+
+
+def _headed_at(table: Layout, at: int) -> Layout:
+    return table._replace(titles=at, header=table.sample[at], sample=table.sample[at + 1 :])
+
+
+def _numbered(table: Layout) -> Layout:
+    return table._replace(header=[str(n + 1) for n in range(statistics.mode(map(len, table.sample)))])
 
 
 def _is_full(row: Row, rows: list[Row]) -> bool:

@@ -44,8 +44,10 @@ def columns(file: Location, config: InputConfig, names: list[str]) -> list[Colum
 
 
 def _columns(layout: Layout) -> list[Column]:
+    whole = [row for row in layout.sample if len(row) >= len(layout.header)]
+
     def is_text(i: int) -> bool:
-        return any(len(row) > i and not _NOT_TEXT.fullmatch(row[i].strip()[:100]) for row in layout.sample)
+        return any(not _NOT_TEXT.fullmatch(row[i].strip()[:100]) for row in whole)
 
     return [
         Column(name.strip(), *(("text", "text") if name.strip() and is_text(i) else ("no words", "field")))
@@ -107,7 +109,7 @@ def _rows(
         except csv.Error as error:
             if "field limit" in str(error):
                 raise record_too_long(f"{file}, from line {done + 1:,},") from None
-            malformed(f"a quote is out of place ({error})", "repair it, --set input.quotes=backslash or none")
+            malformed(f"a quote is out of place ({error})", "repair it, --set input.quotes=backslash or =none")
             done = reader.line_num
 
 
