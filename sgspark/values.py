@@ -16,7 +16,7 @@ from typing import Any
 from sgspark.errors import InputError
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
-_DURATION = re.compile(r"(\d{1,9}(?:\.\d+)?) *(s|sec|second|m|min|minute|h|hr|hour|d|day)(?:(?<=\w\w)s)?")
+_DURATION = re.compile(r"(\d{1,9}(?:\.\d+)?) *(s|sec|second|m|min|minute|h|hr|hour|d|day)(?:(?<=[a-z]{2})s)?")
 
 
 def encoding(name: str) -> str:
@@ -25,8 +25,8 @@ def encoding(name: str) -> str:
 
 
 def separator(text: str) -> str:
-    (character,) = "\t" if str(text).lower() in ("tab", r"\t") else text
-    if character in '"\r\n\0':
+    character = "\t" if str(text).lower() in ("tab", r"\t") else text
+    if len(character) != 1 or character in '"\r\n\0':
         raise ValueError
     return character
 

@@ -17,6 +17,7 @@ from sgspark.values import seconds
 
 NO_EVENTS = pa.schema([("user", pa.large_string()), ("time", pa.int64()), ("item", pa.large_string())]).empty_table()
 MOST_EVENTS = 25_000_000  # in one task's memory. A task's usual share is far less, so only a single user comes near
+_STRINGS, _ROUNDED = (pa.string(), pa.large_string()), r"^\d[.,]\d+[eE]\+\d+$"
 _MISSING: dict[str, RowLoss] = {"user": "no_user", "time": "no_time", "item": "no_item"}
 
 
@@ -41,20 +42,24 @@ def to_events(rows: Rows, config: Config) -> Iterator[Rows]:
 
 
 def _is_filled(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    if column.type in (pa.string(), pa.large_string()):
+    if column.type in _STRINGS:
         return pc.not_equal(column, "")
     return pc.invert(column.is_null(nan_is_null=True))
 
 
 def _names(ids: pa.ChunkedArray, flag: str) -> pa.ChunkedArray:
+    """Refuses ids that have lost digits, since several would have become one."""
     if pa.types.is_floating(ids.type):  # as pandas makes of integers with a gap among them
         numbers = ids.to_numpy()
-        if (lossy := (numbers % 1 != 0) | (np.spacing(np.abs(numbers)) > 1)).any():
-            raise InputError(
-                f"the column for {flag} holds floating-point numbers, such as {numbers[lossy][0]}, which are not exact "
-                "ids: store them as integers or strings"
-            )
-        ids = ids.cast(pa.int64())
+        lossy = ids.filter(~((np.floor(numbers) == numbers) & (np.spacing(np.abs(numbers)) <= 1)))
+        ids = ids if len(lossy) else ids.cast(pa.int64())
+    else:  # as Excel makes of long numbers
+        lossy = ids.filter(pc.match_substring_regex(ids, _ROUNDED)) if ids.type in _STRINGS else []
+    if len(lossy):
+        raise InputError(
+            f"the column for {flag} holds floating-point numbers, such as {lossy[0]}, which are not exact ids: "
+            "export them as integers or strings"
+        )
     return ids.cast(pa.large_string())
 
 

@@ -179,7 +179,7 @@ def _blocks(stream: Any, split: Split, name: str, cuts: Ledger | None) -> Iterat
             yield buffer[:end]
             return
         if len(buffer) < size:
-            yield buffer
+            yield buffer.removesuffix(b"\n")
             return
         cut = max(buffer.rfind(b"\n"), buffer.rfind(b"\r"))
         if cut < 0 and cuts is None:

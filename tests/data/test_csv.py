@@ -30,6 +30,7 @@ SAVED = {
     "tabs": CLEAN.replace(",", "\t"),
     "bars": CLEAN.replace(",", "|"),
     "separator line": "sep=;\n" + CLEAN.replace(",", ";"),
+    "all in quotes": '"id","body"\n"1","He said ""no"",\ntwice"\n"2","NA 007"\n"3","café au lait"\n',
     "spaces": CLEAN.replace(",", ", ").replace("body", "Body "),
     "empty rows": "\n,\n" + CLEAN.replace("\n2", "\n\n  \n,\n2") + ",\n,\n",
     "title": "Reviews of May,\n,\n" + CLEAN,

@@ -43,6 +43,14 @@ def test_the_cap_keeps_the_latest_and_everything_dropped_is_counted(read):
         read(rows)
 
 
+def test_ids_as_pandas_databases_and_excel_write_them(read):
+    sessions, ledger = read(r"u,1,12.0 u,2,NA u,3,13.0 NULL,1,12.0 \N,2,13.0 NA,3,13.0 u,NaN,12.0")
+    assert (sessions, ledger.dropped_rows) == (["12 13"], {"no_user": 3, "no_time": 1, "no_item": 1})
+    assert read("u,1,1.0 u,2,1.1")[0] == ["1.0 1.1"]
+    with pytest.raises(InputError, match=r"1\.23457E\+11, which are not exact"):
+        read("u,1,12 u,2,1.23457E+11")
+
+
 def test_baskets_need_no_time(read):
     (basket,) = read("u,,a u,,b u,,a", time=None, baskets=True, collapse_repeats=True)[0]
     assert sorted(basket.split()) == ["a", "b"]

@@ -39,7 +39,7 @@ def names_given(config: Config) -> dict[str, str | None]:
         raise InputError("a table of events needs --user and --item, and takes no --column: name those two columns")
     if not events.time and not config.sampling.baskets:
         raise InputError("events need --time to put them in order, or --baskets if they have none")
-    return {"user": events.user, "item": events.item} | ({"time": events.time} if events.time else {})
+    return {role: name for role in ("user", "item", "time") if (name := getattr(events, role))}
 
 
 def plain(name: str) -> str:

@@ -52,9 +52,8 @@ def is_blank(row: Row) -> bool:
 
 
 def find_layout(lines: Sequence[str], config: InputConfig, usual: str, names: Sequence[str]) -> Layout | None:
-    """`usual` is the separator that the extension suggests, and `names` are columns to expect. None: it is empty."""
-    hint = re.fullmatch(r'"?sep=(.)"?\s*', lines[0]) if lines else None  # Excel's own
-    given = config.separator or (hint and hint[1])
+    """`usual` is the separator that the extension suggests, and `names` are columns to expect. None: it has no rows."""
+    given = config.separator
     separators = [given] if given else [s for s in dict.fromkeys(usual + ",;\t|") if any(s in line for line in lines)]
     tables = [table for separator in separators if (table := _sample(lines, separator, config)).sample]
     wanted = {plain(name) for name in names or ["text"]}
@@ -67,16 +66,17 @@ def find_layout(lines: Sequence[str], config: InputConfig, usual: str, names: Se
         found = _best(_headed(tables, lambda row, rows: any(row[1:]) and has_names(row, rows)), most_misfits=1)
     else:
         found = _best(map(_numbered, tables))
-    if found or not (single := _sample(lines, ONE_COLUMN, config)).sample:
+    if found:
         return found
+    singles = [single] if (single := _sample(lines, ONE_COLUMN, config)).sample else []
     if not config.header:
-        return _numbered(single)
+        return next(map(_numbered, singles + tables), None)
     return (
         _best(_headed(tables, has_names))
-        or next(_headed([single], has_names), None)
+        or next(_headed(singles, has_names), None)
         or _best(layout for layout in _headed(tables, _is_full) if layout.titles <= len(layout.sample))
         or _best(_headed(tables, lambda row, rows: row is rows[0]), most_misfits=1)
-        or next(_headed([single], lambda row, rows: not row[0].startswith("# ")), _headed_at(single, 0))
+        or next(_headed(singles + tables, lambda row, rows: not row[0].startswith("# ")), None)
     )
 
 
@@ -112,8 +112,8 @@ def _sample(lines: Sequence[str], separator: str, config: InputConfig) -> Layout
     ways = ["doubled", "backslash", *["none"] * (separator == "\t")] if config.quotes == "auto" else [config.quotes]
     tried = []
     for quotes in ways:
-        rows, faults = [], 0
-        reader = parse(lines, separator, quotes)
+        rows: list[Row] = []
+        reader, faults = parse(lines, separator, quotes), 0
         while reader.line_num < len(lines) and len(rows) + faults < SAMPLE_ROWS:
             try:
                 rows += itertools.filterfalse(is_blank, [next(reader)])

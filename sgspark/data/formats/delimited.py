@@ -1,7 +1,8 @@
-"""CSV and TSV files. Every value stays text, so `007` is not 7 and `NA` is a word."""
+"""CSV and TSV files. No type is inferred, so `007` is not 7."""
 
 import contextlib
 import csv
+import dataclasses
 import itertools
 import operator
 import re
@@ -20,34 +21,39 @@ from sgspark.data.text import BLOCK_BYTES, UNDECODABLE, Split, read_blocks, reco
 from sgspark.errors import InputError
 from sgspark.storage import Location
 
-_NOT_TEXT = re.compile(r"[\W\d_]*([eT][\W\d]+Z?)?( UTC)?|true|false|nan|null|n/?a", re.IGNORECASE)
+_NOT_TEXT = re.compile(r"[\W\d_]*([eT][\W\d]+Z?)?( UTC)?|true|false|nan|null|none|#?n/?a|\\n", re.IGNORECASE)
+# How databases, pandas, R and Excel write a missing value. As a user, it would join the events of strangers.
+_MISSING, _MISSING_OR_NAME = ["\\N", "NULL", "null", "NaN", "nan", "#N/A"], ["NA", "N/A", "n/a", "None"]
 
 
 def columns(file: Location, config: InputConfig, names: list[str]) -> list[Column]:
     with _open(file, config, names) as (layout, _):
-        if not layout:
+        if not layout or not layout.sample:
             return []
-        found = _columns(layout)
-    if config.header and not names and layout.sample:
+    found = _columns(layout)
+    if config.header and not names:
         name = choose(found, {"corpus": None}, file)["corpus"].name
-        has_number = any(cell.strip().isdigit() for cell in layout.header)
-        if (
-            not name.isdigit()
-            and plain(name) != "text"
-            and (len(name.split()) > 2 or name[-1:] in ".!?。" or has_number)
-        ):
+        if not _is_name(name, layout.header):
             raise InputError(
-                f"{file} starts with {name!r:.60}, which looks like data and not like a column's name: "
-                "give --set input.header=false, or if it is a name, give it to --column"
+                f"{file} starts with {name!r:.60}, which may be data or a title and not a column's name: "
+                "give the name to --column, or if there is none, --set input.header=false"
             )
-    return found if layout.sample else []
+    return found
+
+
+def _is_name(name: str, header: list[str]) -> bool:
+    if name.isdigit() or plain(name) == "text":  # pandas numbers columns that have no names
+        return True
+    is_short = re.fullmatch(r"[\w.-]*\w" if len(header) == 1 else r"(\S+ ){0,2}\S*[^\s.!?。]", name)
+    return bool(is_short) and not any(cell.strip().isdigit() for cell in header)
 
 
 def _columns(layout: Layout) -> list[Column]:
     whole = [row for row in layout.sample if len(row) >= len(layout.header)]
 
     def is_text(i: int) -> bool:
-        return any(not _NOT_TEXT.fullmatch(row[i].strip()[:100]) for row in whole)
+        values = [value for row in whole if (value := row[i].strip()[:100])]
+        return 3 * sum(not _NOT_TEXT.fullmatch(value) for value in values) > len(values)
 
     return [
         Column(name.strip(), *(("text", "text") if name.strip() and is_text(i) else ("no words", "field")))
@@ -62,19 +68,35 @@ def read(split: Split, config: InputConfig, wanted: Wanted, ledger: Ledger) -> I
         header = _columns(layout)
         places = [header.index(column) for column in find_again(header, wanted, split.file).values()]
         pick = operator.itemgetter(*places, places[0])  # always a tuple
+
+        def table(rows: list[Any]) -> pa.Table:
+            arrays = {}
+            for i, (role, place) in enumerate(zip(wanted, places, strict=True)):
+                arrays[role] = pc.utf8_trim_whitespace(pa.array([row[i] for row in rows], pa.string()))
+                if role != "corpus":
+                    arrays[role] = _event_values(
+                        arrays[role], role, [row[place] for row in layout.sample if row[place:]]
+                    )
+            return pa.table(arrays)
+
         held, size = [], 0
         for row in _rows(split.file, layout, lines, max(places) + 1, config, ledger):
             held.append(values := pick(row))
             if (size := size + len(values[0]) + 32) > BLOCK_BYTES // 2:
-                yield _table(held, wanted)
+                yield table(held)
                 held, size = [], 0
         if held:
-            yield _table(held, wanted)
+            yield table(held)
 
 
-def _table(rows: list[Any], wanted: Wanted) -> pa.Table:
-    arrays = (pa.array([row[i] for row in rows], pa.string()) for i in range(len(wanted)))
-    return pa.table([pc.utf8_trim_whitespace(array) for array in arrays], list(wanted))
+def _event_values(values: pa.Array, role: str, sample: list[str]) -> pa.Array:
+    """With missing values empty. The `sample` decides for the whole file, so an id is the same in every block."""
+    present = [value for value in map(str.strip, sample) if value and value not in _MISSING + _MISSING_OR_NAME]
+    are_floats = bool(present) and all(re.fullmatch(r"-?\d+\.0", value) for value in present)
+    if are_floats:  # as pandas writes integers with a gap among them
+        values = pc.replace_substring_regex(values, r"^(-?\d+)\.0$", r"\1")
+    are_names = role == "item" and not are_floats and not all(map(str.isdigit, present))
+    return pc.if_else(pc.is_in(values, pa.array(_MISSING + _MISSING_OR_NAME * (not are_names))), "", values)
 
 
 def _rows(
@@ -124,5 +146,9 @@ def _open(file: Location, config: InputConfig, names: Sequence[str]) -> Iterator
             size += len(line)
             if len(first) > 20 * SAMPLE_ROWS or (size > BLOCK_BYTES and len(first) > 3):
                 break
+        if first and (hint := re.fullmatch(r'"?sep=(.)"?\s*', first[0])):  # Excel's own line
+            first[0], config = "\n", dataclasses.replace(config, separator=config.separator or hint[1])
         layout = find_layout(first, config, "\t" if format_of(file, config) == "tsv" else ",", names)
+        if not layout and re.search(r"\w", "".join(first)):
+            raise InputError(f"{file} starts with no row that parses: repair it, or --set input.quotes=none")
         yield layout, itertools.chain(first, lines)

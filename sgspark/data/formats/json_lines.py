@@ -18,7 +18,9 @@ from sgspark.storage import Location
 SKIP = "repair it, or drop such rows with --skip-malformed"
 # pandas and Python write a missing value as NaN.
 _TYPED = json.JSONDecoder(parse_constant=lambda _: None, strict=False)
-_AS_TEXT = json.JSONDecoder(parse_constant=lambda _: None, strict=False, parse_int=str, parse_float=str)
+_AS_TEXT = json.JSONDecoder(
+    parse_constant=lambda _: None, strict=False, parse_int=str, parse_float=lambda number: number.removesuffix(".0")
+)
 _TYPES: dict[type, tuple[str, Kind]] = {
     str: ("string", "text"),
     int: ("number", "number"),
