@@ -117,18 +117,23 @@ def _check_marks(texts: pa.Array) -> None:
 def _tokenize_pieces(sentences: pa.Array, config: TokenizerConfig) -> Tokens:
     """Arrow cuts the text at ASCII white space, which no rule looks across, and finds the distinct pieces.
 
-    Those are a few percent of it. They alone take the slow Unicode steps, all in one string, and Arrow puts their
-    words back.
+    Those are a few percent of it, and a piece of lower-case ASCII letters and digits is a word as it stands. The rest
+    alone take the slow Unicode steps, all in one string, and Arrow puts their words back.
     """
     pieces = ready_tokens(pc.ascii_split_whitespace(sentences))
-    _check_marks(pieces.words)
-    joined = pc.binary_join(_lists([0, len(pieces.words)], pieces.words), pa.scalar("\n", pa.large_string()))
+    is_ready = pc.and_(pc.ascii_is_alnum(pieces.words), pc.ascii_is_lower(pieces.words)).to_numpy(zero_copy_only=False)
+    if is_ready.all():
+        return pieces
+    ready, rest = pieces.words.filter(is_ready), pieces.words.filter(~is_ready)
+    _check_marks(rest)
+    joined = pc.binary_join(_lists([0, len(rest)], rest), pa.scalar("\n", pa.large_string()))
     found = pa.array(_words_and_breaks(joined[0].as_py() + "\n", config), pa.large_string())
     is_word = pc.not_equal(found, "\n")
     breaks = np.flatnonzero(~is_word.to_numpy(zero_copy_only=False))
-    words = found.filter(is_word).dictionary_encode()
-    words_of_piece = _lists(np.append(0, breaks - np.arange(len(breaks))), words.indices)
-    expanded = words_of_piece.take(pieces.ids)
+    words = pa.concat_arrays([ready, found.filter(is_word)]).dictionary_encode()
+    ends = np.append(np.arange(len(ready) + 1), len(ready) + breaks - np.arange(len(breaks)))
+    place = np.argsort(np.argsort(~is_ready, kind="stable"))  # of each piece, now that the ready ones come first
+    expanded = _lists(ends, words.indices).take(place).take(pieces.ids)
     return Tokens(words.dictionary, expanded.flatten().to_numpy(), expanded.offsets.to_numpy()[pieces.offsets])
 
 
