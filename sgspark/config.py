@@ -14,6 +14,8 @@ from typing import Any, Literal
 from sgspark import values
 from sgspark.errors import InputError, did_you_mean
 
+MOST_IN_BASKET = 5000  # its pairs grow as the square of this
+
 
 def setting(
     default: Any,
@@ -111,6 +113,11 @@ class SamplingConfig:
         flag="shards",
     )
     baskets: bool = setting(False, "Sentences have no order: the window is the whole of each", flag="baskets")
+
+    @property
+    def reach(self) -> int:
+        """The greatest distance from a center to its contexts."""
+        return MOST_IN_BASKET if self.baskets else self.window
 
 
 @dataclass(frozen=True)

@@ -31,6 +31,7 @@ class Corpus:
     cuts: int = 0  # made in very long rows
     dropped_rows: dict[str, int] = field(default_factory=dict)  # by reason
     dropped_tokens: dict[str, int] = field(default_factory=dict)
+    lone_tokens: int = 0  # known tokens that make no pair, since their sentence has no other
     columns: list[str] = field(default_factory=list)  # those that were read
 
     def describe(self) -> str:

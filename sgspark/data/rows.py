@@ -8,13 +8,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sgspark.config import Config
+from sgspark.config import MOST_IN_BASKET, Config
 from sgspark.data import text
 from sgspark.data.ledger import Ledger
 from sgspark.data.tokenizer import Tokens, call_tokenizer, ready_tokens, tokenize, without
 from sgspark.errors import InputError
-
-MOST_IN_BASKET = 5000  # its pairs grow as the square of this
 
 
 class Rows(NamedTuple):

@@ -33,6 +33,7 @@ class Counted:
     blocks: RDD[Tokens]
     vocabulary: pa.Table
     totals: Corpus
+    length: float  # of the sentence that a token lies in, on average
 
     @property
     def counts(self) -> np.ndarray:
@@ -44,19 +45,26 @@ class Counted:
 
     @property
     def shard_bytes(self) -> int:
-        return estimate_bytes(self.counts, self.totals.sentences, self.config.sampling)
+        sampling, sentences = self.config.sampling, self.totals.sentences
+        if sampling.baskets and sampling.shards == "triples":  # most pairs are in the large baskets
+            sentences = int(self.totals.known_tokens / self.length)
+        return estimate_bytes(self.counts, sentences, sampling)
 
 
 @contextlib.contextmanager
 def counted(jobs: Jobs, source: Source, config: Config, work: Location, progress: Progress) -> Iterator[Counted]:
+    def sizes_of(block: Tokens) -> tuple[int, int, float, Ledger]:
+        lengths = np.diff(block.offsets).astype(np.float64)
+        return block.sentences, len(block.ids), float((lengths**2).sum()), block.ledger or Ledger()
+
     with source.held as held:
         held.callback((work / COUNTS).remove)
         with progress.stage("Tokenizing") as update:
             blocks = source.blocks(jobs, update).persist(StorageLevel.DISK_ONLY)
             held.callback(blocks.unpersist)
-            sizes = jobs.collect(blocks.map(lambda block: (block.sentences, len(block.ids), block.ledger)), update)
-        lines, tokens = sum(size[0] for size in sizes), sum(size[1] for size in sizes)
-        ledger = sum((size[2] or Ledger() for size in sizes), source.ledger + Ledger())
+            sizes = jobs.collect(blocks.map(sizes_of), update)
+        lines, tokens, squares = (sum(size[i] for size in sizes) for i in range(3))
+        ledger = sum((size[3] for size in sizes), source.ledger + Ledger())
         with progress.stage("Counting") as update:
             tables, tally = _count(jobs, blocks, tokens, config, work / COUNTS, update)
             tokenizer = config.tokenizer if source.tokenized else None
@@ -67,7 +75,7 @@ def counted(jobs: Jobs, source: Source, config: Config, work: Location, progress
         progress.say(totals.describe())
         share = totals.known_tokens / totals.tokens
         progress.say(f"Kept {len(vocabulary):,} of {tally.words:,} words, which cover {share:.1%} of the tokens")
-        yield Counted(config, blocks, vocabulary, totals)
+        yield Counted(config, blocks, vocabulary, totals, squares / tokens)
 
 
 def _count(
