@@ -265,3 +265,10 @@ def test_64_bit_ids_survive_from_a_file_to_an_export():
     model.export("vectors.txt", "word2vec-text")
     assert [int(line.split()[0]) for line in Path("vectors.txt").read_text().splitlines()[1:]] == ids
     assert (model.card.corpus.tokens, model.card.corpus.dropped_tokens) == (4, {"null": 1})
+
+
+def test_the_lines_of_an_order_are_one_basket_and_a_lone_item_is_counted(tmp_path):
+    corpus = write("Order;Product\n1;a\n2;z\n1;b\n1;c\n1;d\n", "orders.csv")
+    sgspark.prepare(corpus, "out", user="order", item="product", baskets=True, window=1, **EXACT)
+    assert sorted(read_pairs(tmp_path / "out")) == [(a, b) for a in "abcd" for b in "abcd" if a != b]
+    assert sgspark.train("out", "model").card.corpus.lone_tokens == 1
