@@ -94,7 +94,7 @@ def main() -> None:
         worker = max(size for process, size in run.memory.items() if process.startswith("python"))
         worst = max(worst, run.seconds / baseline)
         cells = f"{size / 1e6:.0f} MB", f"{run.seconds:.1f} s", f"{run.seconds / baseline:.2f}x", f"{counted:.1f} s"
-        print("", row, *cells, f"{worker / 1e6:.0f} MB", "", sep=" | ", flush=True)
+        print(f"| {row}", *cells, f"{worker / 1e6:.0f} MB |", sep=" | ", flush=True)
     sys.exit(worst > TARGET)
 
 

@@ -70,16 +70,17 @@ def user_keys(events: pa.Table) -> np.ndarray:
 def to_sessions(tables: Iterable[pa.Table], config: Config) -> Tokens:
     """Given all the events of some users, a sentence for each of their sessions."""
     ledger, cap = Ledger(), config.events.max_per_user
-    events = NO_EVENTS
+    events, room = NO_EVENTS, MOST_EVENTS // 8
     for table in tables:
         events = pa.concat_tables([events, table])
-        if cap:  # as they come, so that a bot's events are never all in memory
-            events = _latest(events, cap, ledger)
-        if len(events) > MOST_EVENTS:
+        if cap and len(events) > room:  # as they come, so that a bot's events are never all in memory
+            events = events.take(_in_order(events, cap, ledger)[0])
+            room = max(room, 2 * len(events))
+        if not cap and len(events) > MOST_EVENTS:
             raise InputError(
                 f"one user has about {MOST_EVENTS:,} events or more, which is the limit: give --max-per-user"
             )
-    order, starts = _in_order(events)
+    order, starts = _in_order(events, cap, ledger)
     items = events["item"].take(order).combine_chunks()
     if gap := seconds(config.events.gap):
         starts[1:] |= np.diff(events["time"].to_numpy()[order]).view(np.uint64) > round(gap * UNITS["s"])
@@ -91,8 +92,8 @@ def to_sessions(tables: Iterable[pa.Table], config: Config) -> Tokens:
     return finished(exact_tokens(sessions, config, ledger), config, ledger)
 
 
-def _in_order(events: pa.Table) -> tuple[np.ndarray, np.ndarray]:
-    """The rows by user and time, and which of those are a user's first.
+def _in_order(events: pa.Table, cap: int | None, ledger: Ledger) -> tuple[np.ndarray, np.ndarray]:
+    """The rows of each user's latest `cap` events, by user and time, and which of those are a user's first.
 
     A hash orders events of the same instant. Ordered by item, those with like ids would always be neighbours.
     """
@@ -101,12 +102,8 @@ def _in_order(events: pa.Table) -> tuple[np.ndarray, np.ndarray]:
     user = events["user"].combine_chunks().dictionary_encode().indices.to_numpy()
     tie = mix_each(user_keys(events), hash_words(events["item"].combine_chunks()))
     order = np.lexsort((tie, events["time"].to_numpy(), user))
+    if cap and len(order) > cap:
+        kept = np.append(user[order[:-cap]] != user[order[cap:]], np.ones(cap, bool))
+        ledger.dropped_tokens["over_max_per_user"] += len(order) - int(kept.sum())
+        order = order[kept]
     return order, np.diff(user[order], prepend=-1) != 0
-
-
-def _latest(events: pa.Table, cap: int, ledger: Ledger) -> pa.Table:
-    order, starts = _in_order(events)
-    ends = np.append(np.flatnonzero(starts)[1:], len(order))
-    kept = order[ends[np.cumsum(starts) - 1] - np.arange(len(order)) <= cap]
-    ledger.dropped_tokens["over_max_per_user"] += len(order) - len(kept)
-    return events.take(kept)

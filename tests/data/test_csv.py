@@ -85,6 +85,13 @@ def test_malformed_rows_stop_the_run_or_are_counted(read, rows, message, lost):
     assert (sentences, ledger.dropped_rows) == (WORDS, {"malformed": lost})
 
 
+def test_a_value_of_more_lines_than_the_sample_is_whole_or_its_open_quote_is_named(read):
+    book = 'id\tbody\n1\t"' + "a b\n" * 11_000
+    assert read(book + '"\n', "a.tsv", column="body")[0] == [["a", "b"] * 11_000]
+    with pytest.raises(InputError, match="line 2: a quote is out of place"):
+        read(book, "a.tsv", column="body")
+
+
 def test_an_undecodable_row_goes_whole(read):
     content = CLEAN.encode() + b'4,"one\ntw\xf6"\n'
     with pytest.raises(InputError, match=r"a\.csv is not utf-8.*--encoding"):

@@ -1,6 +1,7 @@
 import itertools
 from datetime import UTC, date, datetime
 from decimal import Decimal
+from unittest import mock
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -99,7 +100,8 @@ def test_sessions_follow_time_whatever_the_order_of_arrival(rows, cap, random):
         return sorted(sentences_of(events.to_sessions(tables, Config().updated({"gap": "2s", "max_per_user": cap}))))
 
     found = sessions(rows, len(rows))
-    assert sessions(random.sample(rows, len(rows)), 3) == found
+    with mock.patch.object(events, "MOST_EVENTS", 8 if cap else 1000):
+        assert sessions(random.sample(rows, len(rows)), 3) == found
     for user in "uv":
         own = [[int(item[1]) for item in session] for session in found if session[0][0] == user]
         assert list(itertools.chain(*own)) == sorted(t for u, t, _ in rows if u == user)[-(cap or len(rows)) :]

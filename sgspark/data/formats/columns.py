@@ -76,7 +76,7 @@ def _choose(columns: Sequence[Column], role: str, name: str | None, table: objec
         cause = "no column of text or tokens"
     if len(found) == 1:
         return found[0]
-    listed = ", ".join(f"{column.name:.40} ({column.type:.40})" for column in columns[:50]) or "none"
+    listed = ", ".join(f"{column.name or 'unnamed':.40} ({column.type:.40})" for column in columns[:50]) or "none"
     events = "" if name else "; for a table of events, give --user, --time and --item"
     raise InputError(
         f"{table} has {'several columns that could be meant' if found else cause}: give {flag} the name of one that "

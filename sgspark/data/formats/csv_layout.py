@@ -24,6 +24,7 @@ class Layout(NamedTuple):
     header: Row
     sample: list[Row]  # rows below it
     faults: int  # rows of the sample that do not parse
+    ends_in_quotes: bool
 
     @property
     def width(self) -> int:
@@ -51,11 +52,16 @@ def is_blank(row: Row) -> bool:
     return not any(map(str.strip, row))
 
 
-def find_layout(lines: Sequence[str], config: InputConfig, usual: str, names: Sequence[str]) -> Layout | None:
-    """`usual` is the separator that the extension suggests, and `names` are columns to expect. None: it has no rows."""
+def find_layout(
+    lines: Sequence[str], is_all: bool, config: InputConfig, usual: str, names: Sequence[str]
+) -> Layout | None:
+    """From the first `lines`, which may be all. None if they hold no row.
+
+    `usual` is the separator that the extension suggests, and `names` are columns to expect.
+    """
     given = config.separator
     separators = [given] if given else [s for s in dict.fromkeys(usual + ",;\t|") if any(s in line for line in lines)]
-    tables = [table for separator in separators if (table := _sample(lines, separator, config)).sample]
+    tables = [table for separator in separators if (table := _sample(lines, is_all, separator, config)).sample]
     wanted = {plain(name) for name in names or ["text"]}
 
     def has_names(row: Row, rows: list[Row]) -> bool:
@@ -68,7 +74,7 @@ def find_layout(lines: Sequence[str], config: InputConfig, usual: str, names: Se
         found = _best(map(_numbered, tables))
     if found:
         return found
-    singles = [single] if (single := _sample(lines, ONE_COLUMN, config)).sample else []
+    singles = [single] if (single := _sample(lines, is_all, ONE_COLUMN, config)).sample else []
     if not config.header:
         return next(map(_numbered, singles + tables), None)
     return (
@@ -107,19 +113,20 @@ def _is_full(row: Row, rows: list[Row]) -> bool:
     return len(row) > 1 and not row[0].startswith("# ") and all(i < len(row) and row[i].strip() for i in needed)
 
 
-def _sample(lines: Sequence[str], separator: str, config: InputConfig) -> Layout:
+def _sample(lines: Sequence[str], is_all: bool, separator: str, config: InputConfig) -> Layout:
     """The first rows, under the first way of quoting that suits them."""
     ways = ["doubled", "backslash", *["none"] * (separator == "\t")] if config.quotes == "auto" else [config.quotes]
     tried = []
     for quotes in ways:
         rows: list[Row] = []
-        reader, faults = parse(lines, separator, quotes), 0
+        reader, faults, ends_in_quotes = parse(lines, separator, quotes), 0, False
         while reader.line_num < len(lines) and len(rows) + faults < SAMPLE_ROWS:
             try:
                 rows += itertools.filterfalse(is_blank, [next(reader)])
-            except csv.Error:
-                faults += 1
-        tried.append(Layout(separator, quotes, 0, [], rows, faults))
+            except csv.Error as error:
+                ends_in_quotes = "end of data" in str(error)
+                faults += is_all or not ends_in_quotes
+        tried.append(Layout(separator, quotes, 0, [], rows, faults, ends_in_quotes))
         if not faults:
             break
     return min(tried, key=lambda layout: layout.faults)

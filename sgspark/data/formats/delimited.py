@@ -15,12 +15,13 @@ import pyarrow.compute as pc
 from sgspark.config import InputConfig
 from sgspark.data.filetypes import format_of
 from sgspark.data.formats.columns import Column, Wanted, choose, find_again, plain
-from sgspark.data.formats.csv_layout import SAMPLE_ROWS, Layout, find_layout, is_blank, parse
+from sgspark.data.formats.csv_layout import Layout, find_layout, is_blank, parse
 from sgspark.data.ledger import Ledger
 from sgspark.data.text import BLOCK_BYTES, UNDECODABLE, Split, read_blocks, record_too_long
 from sgspark.errors import InputError
 from sgspark.storage import Location
 
+SAMPLE_LINES = 10_000
 _NOT_TEXT = re.compile(r"[\W\d_]*([eT][\W\d]+Z?)?( UTC)?|true|false|nan|null|none|#?n/?a|\\n", re.IGNORECASE)
 # How databases, pandas, R and Excel write a missing value. As a user, it would join the events of strangers.
 _MISSING, _MISSING_OR_NAME = ["\\N", "NULL", "null", "NaN", "nan", "#N/A"], ["NA", "N/A", "n/a", "None"]
@@ -28,7 +29,7 @@ _MISSING, _MISSING_OR_NAME = ["\\N", "NULL", "null", "NaN", "nan", "#N/A"], ["NA
 
 def columns(file: Location, config: InputConfig, names: list[str]) -> list[Column]:
     with _open(file, config, names) as (layout, _):
-        if not layout or not layout.sample:
+        if not layout or not (layout.sample or layout.faults or layout.ends_in_quotes):
             return []
     found = _columns(layout)
     if config.header and not names:
@@ -53,7 +54,7 @@ def _columns(layout: Layout) -> list[Column]:
 
     def is_text(i: int) -> bool:
         values = [value for row in whole if (value := row[i].strip()[:100])]
-        return 3 * sum(not _NOT_TEXT.fullmatch(value) for value in values) > len(values)
+        return not whole or 3 * sum(not _NOT_TEXT.fullmatch(value) for value in values) > len(values)
 
     return [
         Column(name.strip(), *(("text", "text") if name.strip() and is_text(i) else ("no words", "field")))
@@ -130,7 +131,7 @@ def _rows(
             return
         except csv.Error as error:
             if "field limit" in str(error):
-                raise record_too_long(f"{file}, from line {done + 1:,},") from None
+                raise record_too_long(f"{file}, where a quote in line {done + 1:,} may never close,") from None
             malformed(f"a quote is out of place ({error})", "repair it, --set input.quotes=backslash or =none")
             done = reader.line_num
 
@@ -144,11 +145,12 @@ def _open(file: Location, config: InputConfig, names: Sequence[str]) -> Iterator
         for line in lines:
             first.append(line)
             size += len(line)
-            if len(first) > 20 * SAMPLE_ROWS or (size > BLOCK_BYTES and len(first) > 3):
+            if len(first) > SAMPLE_LINES or (size > BLOCK_BYTES and len(first) > 3):
                 break
         if first and (hint := re.fullmatch(r'"?sep=(.)"?\s*', first[0])):  # Excel's own line
             first[0], config = "\n", dataclasses.replace(config, separator=config.separator or hint[1])
-        layout = find_layout(first, config, "\t" if format_of(file, config) == "tsv" else ",", names)
+        is_all = len(first) <= SAMPLE_LINES and size <= BLOCK_BYTES
+        layout = find_layout(first, is_all, config, "\t" if format_of(file, config) == "tsv" else ",", names)
         if not layout and re.search(r"\w", "".join(first)):
             raise InputError(f"{file} starts with no row that parses: repair it, or --set input.quotes=none")
         yield layout, itertools.chain(first, lines)
