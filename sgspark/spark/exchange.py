@@ -27,6 +27,8 @@ def exchange(tables: RDD[pa.Table], keys_of: Callable[[pa.Table], np.ndarray], p
 
 def spread(items: RDD[T], parts: int) -> RDD[T]:
     """`items` dealt out in turn, by the JVM. PySpark's own shuffles would gather ten to a thousand of them first."""
+    if not isinstance(items, RDD):  # on threads
+        return items.mapPartitions(enumerate).partitionBy(parts, int).map(lambda item: item[1])
     return RDD(items._jrdd.repartition(parts), items.context, items._jrdd_deserializer)
 
 

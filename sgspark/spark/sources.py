@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import math
 import os
 import pickle
 import re
@@ -13,9 +14,10 @@ import pyarrow as pa
 from pyspark import RDD
 
 from sgspark.config import Config
-from sgspark.data.filetypes import codec_of, is_divisible
+from sgspark.data.filetypes import is_divisible
 from sgspark.data.formats import checked, choose_columns, read_tables
 from sgspark.data.formats.columns import TEXT, Column, Kind, Wanted, choose, names_given
+from sgspark.data.formats.sizes import unpacked_sizes
 from sgspark.data.ledger import Ledger
 from sgspark.data.paths import find_files
 from sgspark.data.rows import Rows, in_blocks, to_tokens
@@ -33,7 +35,7 @@ if TYPE_CHECKING:
 
 Inputs: TypeAlias = "Sequence[PathLike] | DataFrame"
 Step: TypeAlias = Callable[[Rows], Iterable[Any]]
-EXPANSION = 4  # about how much larger text is than its compressed file
+FUNCTION_COST = 32  # a user's function, in Python, is about this much slower than the tokenizer
 TOKEN_ARRAYS = {f"array<{item}>" for item in ("string", "tinyint", "smallint", "int", "bigint")}
 _SPARK_KINDS: dict[Kind, str] = {
     "text": "string|(var)?char.*",
@@ -60,6 +62,11 @@ class Source:
         self.wanted: Wanted = TEXT
         self.ledger = Ledger()  # what no block's own ledger has
         self.held = contextlib.ExitStack()  # frees what the blocks are made from
+
+    @property
+    def size(self) -> float:
+        """The work, in bytes of plain text. Only Spark can read a DataFrame, however small."""
+        return math.inf
 
     @property
     def tokenized(self) -> bool:
@@ -93,6 +100,15 @@ class Files(Source):
         if not config.tokenizer.function:  # nothing says that a function is unchanged
             self.identity = [(str(file.location), file.size, file.modified_ns) for file in self._files]
 
+    @functools.cached_property
+    def _sizes(self) -> list[int]:
+        cost = FUNCTION_COST if self.config.tokenizer.function else 1
+        return [size * cost for size in unpacked_sizes(self._files, self.config.input, self.wanted)]
+
+    @property
+    def size(self) -> float:
+        return sum(self._sizes)
+
     def _each(self, jobs: Jobs, step: Step) -> RDD[Any]:
         config, wanted, slots = self.config.input, self.wanted, jobs.context.defaultParallelism
 
@@ -111,13 +127,12 @@ class Files(Source):
         return rows.mapPartitions(jobs.reporting(work))
 
     def _parts_to_spread_over(self, slots: int) -> int:
-        """0, unless a file that one task must read is far more than that task's share."""
-        sizes = [file.size * (EXPANSION if codec_of(file.location) else 1) for file in self._files]
-        most = max(1.5 * sum(sizes) / slots, 2 * BLOCK_BYTES)
-        large = (file for file, size in zip(self._files, sizes, strict=True) if size > most)
-        if all(is_divisible(file.location, self.config.input) for file in large):
+        """0, unless the largest file is far more than a task's share, and one task must read it."""
+        size, file = max(zip(self._sizes, self._files, strict=True), key=lambda item: item[0])
+        is_divided = is_divisible(file.location, self.config.input) and file.size > BLOCK_BYTES // 4
+        if is_divided or size <= max(1.5 * self.size / slots, 2 * BLOCK_BYTES):
             return 0
-        return max(slots, sum(sizes) // TASK_BYTES)
+        return max(slots, int(self.size // TASK_BYTES))
 
 
 class Frame(Source):

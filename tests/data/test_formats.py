@@ -14,8 +14,10 @@ from pyarrow import orc
 
 from sgspark.config import InputConfig
 from sgspark.data import formats, text
+from sgspark.data.formats import sizes
 from sgspark.data.formats.columns import Column
 from sgspark.data.ledger import Ledger
+from sgspark.data.paths import find_files
 from sgspark.errors import InputError
 from sgspark.storage import Location
 from tests.corpora import read_corpus
@@ -177,3 +179,11 @@ def test_a_ready_token_or_a_basket_past_the_limit_is_refused():
         read_corpus(write("a.parquet", items=[["x" * (text.BLOCK_BYTES + 1)]]))
     with pytest.raises(InputError, match="a basket has 5,001 items"):
         read_corpus(write("b.parquet", items=[list(range(5001))]), baskets=True)
+
+
+def test_a_small_file_is_not_taken_for_a_small_corpus(monkeypatch):
+    monkeypatch.setattr(sizes, "MEASURED_BYTES", 100_000)
+    Path("a.gz").write_bytes(gzip.compress(b"a b\n" * 100))
+    write("b.parquet", text=["a b " * 50_000])
+    small, large = sizes.unpacked_sizes(find_files(["."]), InputConfig(), formats.TEXT)
+    assert (small, large > 200_000) == (400, True)

@@ -19,6 +19,7 @@ from sgspark.config import Config
 from sgspark.data import text
 from sgspark.spark import counting, events, pipeline, sharding, sources
 from sgspark.spark.jobs import Jobs
+from sgspark.spark.threads import ThreadJobs
 from sgspark.storage import Location
 from tests.corpora import purity, read_pairs, read_shards, topic_lines
 
@@ -249,10 +250,11 @@ def test_a_users_function_tokenizes_and_the_model_holds_none_of_its_code():
         sgspark.train(corpus, "model", tokenizer=lambda line: list(line), stop_words=["的"], **EXACT)
 
 
-def test_one_compressed_file_is_tokenized_on_all_cores(spark, monkeypatch):
-    monkeypatch.setattr(sources, "BLOCK_BYTES", 100)
+@pytest.mark.parametrize("on_spark", [True, False])
+def test_one_compressed_file_is_tokenized_on_all_cores(spark, on_spark):
+    jobs = Jobs(spark.sparkContext) if on_spark else ThreadJobs(3)
     Path("a.gz").write_bytes(gzip.compress((b"a" * 1022 + b" b\n") * (3 * text.BLOCK_BYTES // 1025)))
-    blocks = sources.open_source(["a.gz"], Config(), Location.of("out")).blocks(Jobs(spark.sparkContext))
+    blocks = sources.open_source(["a.gz"], Config(), Location.of("out")).blocks(jobs)
     tokens = blocks.mapPartitions(lambda part: [sum(len(block.ids) for block in part)]).collect()
     assert (len(tokens), sum(tokens)) == (3, 2 * (3 * text.BLOCK_BYTES // 1025))
     assert min(tokens) > 0
