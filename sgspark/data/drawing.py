@@ -39,11 +39,11 @@ class Drawer:
         return int(self._subsample(sentences, epoch)[1][-1])
 
     def draw(self, sentences: Sentences, epoch: int) -> Triples:
-        window, keys, (kept, ends) = self._config.window, read_only(sentences.keys), self._subsample(sentences, epoch)
+        window, keys, (kept, ends) = self._config.reach, read_only(sentences.keys), self._subsample(sentences, epoch)
         size, lengths = ends[-1], np.diff(ends)
         offsets, negatives = np.empty(size + 1, np.int32), np.empty((size, self._config.negatives), np.int32)
         contexts = np.empty(lengths @ np.minimum(lengths, 2 * window) + CHUNK, np.int32)
-        _windows(keys, epoch, kept, ends, window, offsets, contexts)
+        _windows(keys, epoch, kept, ends, window if self._config.baskets else 1, window, offsets, contexts)
         _negatives(keys, epoch, ends * self._config.negatives, read_only(self._slots), negatives.ravel())
         return Triples(kept[:size], offsets, contexts[: offsets[-1]], negatives)
 
@@ -68,13 +68,13 @@ def _subsample(keys, epoch, ids, offsets, keep, kept, ends):  # type: ignore[no-
 
 
 @jit
-def _windows(keys, epoch, kept, ends, window, offsets, contexts):  # type: ignore[no-untyped-def]
+def _windows(keys, epoch, kept, ends, least, window, offsets, contexts):  # type: ignore[no-untyped-def]
     pairs = offsets[0] = 0
     for s in range(len(keys)):
         state, first, last = mix(keys[s], 3 * epoch + 1), ends[s], ends[s + 1] - 1
         for i in range(first, last + 1):
             state, random = next_random(state)
-            reach = 1 + np.int64(wide_product(random, u64(window))[0])
+            reach = least + np.int64(wide_product(random, u64(window - least + 1))[0])
             before, after = min(reach, i - first), min(reach, last - i)
             _copy_chunk(contexts, pairs, kept, i - before)
             for j in range(CHUNK, before, CHUNK):

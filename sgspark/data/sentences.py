@@ -29,10 +29,11 @@ class Sentences(NamedTuple):
     ids: np.ndarray  # int32
     offsets: np.ndarray  # int64 [n + 1]
 
-    def in_groups(self, tokens: int) -> list["Sentences"]:
-        """Runs of whole sentences, of about so many `tokens` each."""
+    def in_groups(self, tokens: int, weights: np.ndarray | None = None) -> list["Sentences"]:
+        """Runs of whole sentences, of about so many `tokens` each. One of sentence s counts `weights[s]` times."""
         keys, ids, offsets = self
-        cuts = np.unique(np.append(np.searchsorted(offsets, np.arange(0, offsets[-1], tokens)), len(keys)))
+        ends = offsets if weights is None else np.append(0, np.cumsum(np.diff(offsets) * weights))
+        cuts = np.unique(np.append(np.searchsorted(ends, np.arange(0, ends[-1], tokens)), len(keys)))
         return [
             Sentences(keys[a:b], ids[offsets[a] : offsets[b]], offsets[a : b + 1] - offsets[a])
             for a, b in itertools.pairwise(cuts)
@@ -61,7 +62,7 @@ def encode(blocks: Sequence[Tokens], vocabulary: pa.Array, config: SamplingConfi
 
 def longest_piece(config: SamplingConfig) -> int:
     """A longer sentence is cut into equal pieces. At this length, under 0.5% of its pairs would have crossed a cut."""
-    return max(1000, 200 * config.window)
+    return max(1000, 200 * config.reach)
 
 
 def _fold_copies(table: pa.Table) -> pa.Table:

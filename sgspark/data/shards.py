@@ -66,7 +66,7 @@ def estimate_bytes(counts: np.ndarray, sentences: int, config: SamplingConfig) -
     if config.shards == "tokens":
         return int(counts.sum() * id_bytes + 8 * sentences)
     triples = estimate_triples(counts, config)
-    contexts = min(config.window + 1, triples / max(1, sentences))
+    contexts = min(config.reach + 1, triples / max(1, sentences))
     return int(config.epochs * triples * (1 + contexts + config.negatives) * id_bytes)
 
 
@@ -79,7 +79,11 @@ def write_shards(
     folder: Location, number: int, sentences: Sentences, drawer: Drawer, config: SamplingConfig
 ) -> Iterator[Shard]:
     """Write shard `number` of every epoch."""
-    groups, epochs = sentences.in_groups(GROUP_IDS // (2 + config.window + config.negatives)), range(config.epochs)
+    if config.baskets:
+        groups = sentences.in_groups(GROUP_IDS, np.diff(sentences.offsets) + config.negatives)
+    else:
+        groups = sentences.in_groups(GROUP_IDS // (2 + config.window + config.negatives))
+    epochs = range(config.epochs)
     if config.shards == "tokens":
         sizes = [[drawer.count(group, epoch) for group in groups] for epoch in epochs]
         batches = ([group.keys, _lists(group.offsets, group.ids)] for group in groups)

@@ -1,6 +1,7 @@
 """The Spark jobs that turn a counted corpus into a prepared folder."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -24,17 +25,23 @@ def write_prepared(jobs: Jobs, corpus: Counted, output: Output, fingerprint: str
     with output.filling(), progress.stage("Writing shards") as update:
         tables = SamplingTables.of(corpus.counts, corpus.config.sampling)
         digest = write_tables(output.folder, corpus.vocabulary, tables)
-        shards = _write(jobs, corpus, tables, output.folder, update)
+        shards, placed = _write(jobs, corpus, tables, output.folder, update)
         check_trainable(shards)
-        prepared = Prepared(fingerprint, corpus.config.portable(), corpus.totals, len(tables.keep), digest, shards)
+        totals = replace(corpus.totals, lone_tokens=corpus.totals.known_tokens - placed)
+        prepared = Prepared(fingerprint, corpus.config.portable(), totals, len(tables.keep), digest, shards)
         write_manifest(output.manifest, prepared)
+    if totals.lone_tokens:
+        progress.say(f"Kept tokens that make no pair, being alone in their sentence: {totals.lone_tokens:,}")
     triples, files = sum(shard.triples for shard in shards), {shard.path: shard.bytes for shard in shards}
     what = "the tokens of " * (corpus.config.sampling.shards == "tokens")
     progress.say(f"Wrote {what}{triples:,} triples in {len(files):,} shards ({size_text(sum(files.values()))})")
     return prepared
 
 
-def _write(jobs: Jobs, corpus: Counted, tables: SamplingTables, folder: Location, update: Update) -> list[Shard]:
+def _write(
+    jobs: Jobs, corpus: Counted, tables: SamplingTables, folder: Location, update: Update
+) -> tuple[list[Shard], int]:
+    """The shards, and the number of tokens in the sentences that they stand for."""
     sampling, tokens = corpus.config.sampling, corpus.totals.known_tokens
     shared = jobs.context.broadcast((corpus.vocabulary["word"].combine_chunks(), Drawer(tables, sampling)))
 
@@ -44,10 +51,11 @@ def _write(jobs: Jobs, corpus: Counted, tables: SamplingTables, folder: Location
     def number(part: Iterable[pa.Table]) -> Iterable[pa.Table]:
         return sentences.number_copies(received) if (received := list(part)) else ()
 
-    def write(part: Iterable[tuple[int, list[pa.Table]]]) -> Iterator[Shard]:
+    def write(part: Iterable[tuple[int, list[pa.Table]]]) -> Iterator[tuple[list[Shard], int]]:
         ((shard, received),) = part
         if received:
-            yield from write_shards(folder, shard, sentences.in_order(received), shared.value[1], sampling)
+            ordered = sentences.in_order(received)
+            yield list(write_shards(folder, shard, ordered, shared.value[1], sampling)), len(ordered.ids)
 
     def keys(table: pa.Table) -> np.ndarray:
         return table["key"].to_numpy()
@@ -57,6 +65,7 @@ def _write(jobs: Jobs, corpus: Counted, tables: SamplingTables, folder: Location
         tasks = min(parts, max(jobs.context.defaultParallelism, tokens // sentences.BATCH_TOKENS))
         numbered = exchange(corpus.blocks.mapPartitions(encode), keys, tasks).mapPartitions(number)
         placed = exchange(numbered, keys, parts).mapPartitionsWithIndex(lambda shard, part: [(shard, list(part))])
-        return sorted(jobs.collect(placed.mapPartitions(jobs.reporting(write)), update))
+        written = jobs.collect(placed.mapPartitions(jobs.reporting(write)), update)
+        return sorted(shard for shards, _ in written for shard in shards), sum(size for _, size in written)
     finally:
         shared.destroy()

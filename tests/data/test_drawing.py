@@ -104,3 +104,13 @@ def test_every_token_is_a_center_whose_contexts_are_a_window_around_it(lengths, 
         line, i = places[center]
         assert contexts in [line[max(0, i - r) : i] + line[i + 1 : i + 1 + r] for r in range(1, window + 1)]
         assert len(negatives) == k
+
+
+def test_every_item_of_a_basket_is_a_context_of_every_other():
+    words = [f"w{i}" for i in range(1200)]
+    triples = draw([[" ".join(words), "w0 w1"]], words, baskets=True, window=1)
+    expected = [(word, [other for other in words if other != word]) for word in words] + [
+        ("w0", ["w1"]),
+        ("w1", ["w0"]),
+    ]
+    assert sorted((center, contexts) for center, contexts, _ in triples) == sorted(expected)
