@@ -7,9 +7,14 @@ from sgspark.errors import DivergenceError, InputError, SgsparkError, UnknownWor
 from sgspark.version import VERSION as __version__
 
 if TYPE_CHECKING:
+    from sgspark import evaluate
     from sgspark.api import prepare, train
     from sgspark.model.embeddings import Embeddings
     from sgspark.model.files import load
+    from sgspark.model.importing import import_vectors
+    from sgspark.pictures.page import report
+    from sgspark.pictures.wordmap import plot
+    from sgspark.spark.neighbors import neighbors
 
 __all__ = [
     "DivergenceError",
@@ -18,16 +23,32 @@ __all__ = [
     "SgsparkError",
     "UnknownWordError",
     "__version__",
+    "evaluate",
+    "import_vectors",
     "load",
+    "neighbors",
+    "plot",
     "prepare",
+    "report",
     "train",
 ]
 
 # Loaded on first use, so that a query never imports Spark and a worker never imports the driver's packages.
-_HOMES = {"train": "api", "prepare": "api", "load": "model.files", "Embeddings": "model.embeddings"}
+_HOMES = {
+    "train": "api",
+    "prepare": "api",
+    "load": "model.files",
+    "Embeddings": "model.embeddings",
+    "import_vectors": "model.importing",
+    "neighbors": "spark.neighbors",
+    "plot": "pictures.wordmap",
+    "report": "pictures.page",
+}
 
 
 def __getattr__(name: str) -> Any:
+    if name in ("evaluate", "ml"):
+        return importlib.import_module(f"sgspark.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'sgspark' has no attribute {name!r}")
     return getattr(importlib.import_module(f"sgspark.{_HOMES[name]}"), name)

@@ -41,6 +41,12 @@ class UnknownWordError(InputError, KeyError):
 
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:
-    """A clause that offers the nearest of the `known` spellings, or nothing if none is near."""
-    near = difflib.get_close_matches(name, list(known), n=3, cutoff=0.7)
-    return f" (did you mean {' or '.join(near)}?)" if near else ""
+    """A clause that offers the nearest of the `known` spellings, whatever their case, or nothing if none is near."""
+    spellings = {spelling.lower(): spelling for spelling in reversed(list(known))}
+    near = difflib.get_close_matches(name.lower(), spellings, n=3, cutoff=0.7)
+    return f" (did you mean {' or '.join(printable(spellings[key]) for key in near)}?)" if near else ""
+
+
+def printable(word: str) -> str:
+    """A ready token can be empty, or hold a line break or a terminal's escape code, so those are shown quoted."""
+    return word if word and word.replace("\u200c", "").replace("\u200d", "").isprintable() else repr(word)

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
-from sgspark.cli import queries, runs
+from sgspark.cli import exchange, queries, reviews, runs
 from sgspark.errors import InputError, SgsparkError, did_you_mean
 from sgspark.version import VERSION
 
@@ -33,8 +33,8 @@ def build_parser() -> Parser:
     parser = Parser(prog="sgspark", description="word2vec for corpora that live in Spark.")
     parser.add_argument("--version", action="version", version=f"sgspark {VERSION}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    runs.add_commands(commands)
-    queries.add_commands(commands)
+    for family in (runs, queries, reviews, exchange):
+        family.add_commands(commands)
     return parser
 
 

@@ -1,84 +1,103 @@
-"""The commands that read a model. Results go to standard output."""
+"""The commands that ask a model something. Results go to standard output."""
 
 import argparse
-import json
-from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import sgspark
-from sgspark.config import SETTINGS
+from sgspark.cli.options import add_json, add_model_command, add_optional_words, add_ranking, filter_of, print_json
+from sgspark.errors import InputError, printable
+
+if TYPE_CHECKING:
+    from sgspark.model.embeddings import Embeddings, Ranking
 
 
 def add_commands(commands: Any) -> None:
-    def add(name: str, command: Callable[[argparse.Namespace], None], summary: str) -> argparse.ArgumentParser:
-        parser = commands.add_parser(name, help=summary, description=summary)
-        parser.set_defaults(command=command)
-        parser.add_argument("model", metavar="MODEL", help="a folder made by `sgspark train`")
-        return parser
-
-    similar = add("similar", _similar, "list the nearest neighbours of each word")
-    similar.add_argument("words", nargs="+", metavar="WORD")
-    analogy = add("analogy", _analogy, "complete: A is to B as C is to what?")
-    for name in "abc":
-        analogy.add_argument(name, metavar=name.upper())
+    similar = add_model_command(commands, "similar", _similar, "list the nearest neighbours of words, texts or vectors")
+    vector = add_model_command(commands, "vector", _vector, "print the vectors of words, or the mean vectors of texts")
+    for parser in (similar, vector):
+        add_optional_words(parser, "a word or an item's id")
+        parser.add_argument("--words", dest="file", metavar="FILE", help="more words: one on each line, or Parquet")
+        parser.add_argument("--text", action="append", default=[], help="a text, for the mean of its known words")
+    similar.add_argument("--vector", action="append", default=[], metavar="'X Y ...'", help="a vector's numbers")
+    similarity = add_model_command(commands, "similarity", _similarity, "print the cosine of two words")
+    analogy = add_model_command(commands, "analogy", _analogy, "complete: A is to B as C is to what?")
+    for parser, names in ((similarity, "ab"), (analogy, "abc")):
+        for name in names:
+            parser.add_argument(name, metavar=name.upper())
     for parser in (similar, analogy):
-        parser.add_argument("-k", type=int, default=10, help="how many words to list (default 10)")
-    for parser in (similar, analogy, add("info", _info, "check a model's files, and say how it was made")):
-        parser.add_argument("--json", action="store_true", help="print JSON")
-    export = add("export", _export, "write the vectors for other tools")
-    export.add_argument("--format", required=True, type=str.lower, metavar="word2vec-text|word2vec-binary")
-    export.add_argument("-o", "--output", required=True, metavar="PATH", help="the file to make")
-    export.add_argument("--overwrite", action="store_true", help="replace that file if it exists")
+        add_ranking(parser)
+    info = add_model_command(commands, "info", _info, "check a model's files, and say how it was made")
+    for parser in (similar, vector, similarity, analogy, info):
+        add_json(parser)
+
+
+def _asked(model: "Embeddings", options: argparse.Namespace) -> dict[str, Any]:
+    """Each word, and each text's or list of numbers' vector, under what the user typed."""
+    from sgspark.model.lists import read_words
+
+    asked: dict[str, Any] = {word: word for word in options.words + (read_words(options.file) if options.file else [])}
+    asked |= {text: model.embed(text) for text in options.text if text not in asked}
+    for numbers in getattr(options, "vector", []):
+        try:
+            asked[numbers] = [float(number) for number in numbers.strip("[] \n").replace(",", " ").split()]
+        except ValueError:
+            raise InputError(f"--vector takes numbers parted by spaces or commas, not {numbers[:60]!r}") from None
+    if not asked:
+        raise InputError("nothing was asked for: give a WORD, --words or --text")
+    return asked
 
 
 def _similar(options: argparse.Namespace) -> None:
     model = sgspark.load(options.model)
-    found = {word: model.most_similar(word, topn=options.k) for word in options.words}
+    asked = _asked(model, options)
+    found = dict(zip(asked, model.most_similar_batch(asked.values(), options.k, **filter_of(options)), strict=True))
     if options.json:
-        _print_json({word: _records(neighbours) for word, neighbours in found.items()})
+        print_json({name: _records(ranking) for name, ranking in found.items()})
     else:
-        print("\n\n".join(f"{word}\n{_listing(neighbours)}" for word, neighbours in found.items()))
+        print("\n\n".join(f"{printable(name)}\n{_listing(ranking)}" for name, ranking in found.items()))
+
+
+def _vector(options: argparse.Namespace) -> None:
+    model = sgspark.load(options.model)
+    vectors = {
+        name: model[query] if isinstance(query, str) else query for name, query in _asked(model, options).items()
+    }
+    if options.json:
+        print_json({name: [float(str(value)) for value in vector] for name, vector in vectors.items()})
+    else:
+        print("\n".join(f"{printable(name)}\t{' '.join(map(str, vector))}" for name, vector in vectors.items()))
+
+
+def _similarity(options: argparse.Namespace) -> None:
+    cosine = sgspark.load(options.model).similarity(options.a, options.b)
+    print_json({"similarity": round(cosine, 6)}) if options.json else print(f"{cosine:.3f}")
 
 
 def _analogy(options: argparse.Namespace) -> None:
-    found = sgspark.load(options.model).most_similar([options.b, options.c], options.a, options.k)
-    _print_json(_records(found)) if options.json else print(_listing(found))
+    found = sgspark.load(options.model).analogy(options.a, options.b, options.c, options.k, **filter_of(options))
+    print_json(_records(found)) if options.json else print(_listing(found))
 
 
 def _info(options: argparse.Namespace) -> None:
     from sgspark.manifest import as_document
+    from sgspark.model import summary
 
     card = sgspark.load(options.model).card
     if options.json:
-        return _print_json(as_document(card))
-    corpus, training = card.corpus, card.training
-    losses = ("-" if loss is None else f"{loss:.3f}" for loss in training.epoch_loss)
-    rows = {
-        "words": f"{card.words:,}",
-        "dimension": card.dim,
-        "created": card.created,
-        "corpus": f"{corpus.tokens:,} tokens in {corpus.sentences:,} sentences",
-        "coverage": f"{corpus.known_tokens / corpus.tokens:.1%} of the tokens, of {corpus.distinct_words:,} words",
-        "trained with": training.describe(),
-        "merges": f"{training.rounds:,}, taking {training.merge_seconds / training.seconds:.0%} of the training time",
-        "loss by epoch": " ".join(losses),
-        "time": ", ".join(f"{stage.lower()} {seconds:.1f} s" for stage, seconds in card.stage_seconds.items()),
-    } | {s.name: s.of(card.settings) for s in SETTINGS if s.section != "run" and s.of(card.settings) is not None}
-    print("\n".join(f"{name:24}{value}" for name, value in rows.items()))
+        return print_json(as_document(card))
+    times = ", ".join(f"{stage.lower()} {seconds:.1f} s" for stage, seconds in card.stage_seconds.items())
+    tables = [
+        summary.overview(card) | ({"time": times} if times else {}),
+        summary.accounting(card),
+        summary.settings(card),
+    ]
+    blocks = ("\n".join(f"{printable(k):23} {printable(v)}" for k, v in table.items()) for table in tables if table)
+    print("\n\n".join(blocks))
 
 
-def _export(options: argparse.Namespace) -> None:
-    sgspark.load(options.model).export(options.output, options.format, overwrite=options.overwrite)
+def _records(ranking: "Ranking") -> list[dict[str, Any]]:
+    return [{"word": word, "similarity": round(cosine, 6)} for word, cosine in ranking]
 
 
-def _records(neighbours: list[tuple[str, float]]) -> list[dict[str, Any]]:
-    return [{"word": word, "similarity": round(cosine, 6)} for word, cosine in neighbours]
-
-
-def _listing(neighbours: list[tuple[str, float]]) -> str:
-    """A ready token can hold a line break or a terminal's escape code, so those are shown quoted."""
-    return "\n".join(f"{cosine:7.3f}  {word if word.isprintable() else repr(word)}" for word, cosine in neighbours)
-
-
-def _print_json(document: Any) -> None:
-    print(json.dumps(document, ensure_ascii=False, indent=2))
+def _listing(ranking: "Ranking") -> str:
+    return "\n".join(f"{cosine:7.3f}  {printable(word)}" for word, cosine in ranking)

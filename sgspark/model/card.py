@@ -1,6 +1,7 @@
 """model.json: how a model was made, and the checksums of its other files."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from sgspark.config import Config, TokenizerConfig
 from sgspark.model.weights import WEIGHTS
@@ -8,6 +9,12 @@ from sgspark.records import VOCABULARY, Corpus, FileDigest, Training
 
 CARD = "model.json"
 CONTENTS = (CARD, VOCABULARY, WEIGHTS)
+
+# Only an imported model lacks a history. As with typeshed's MaybeNone, code that trained its model need not check.
+if TYPE_CHECKING:
+    NoneIfImported: TypeAlias = Any
+else:
+    NoneIfImported = None
 
 
 @dataclass(frozen=True)
@@ -17,10 +24,11 @@ class ModelCard:
     words: int
     dim: int
     tokenizer: TokenizerConfig | None  # None if the tokens came ready
-    settings: Config
-    corpus: Corpus
-    training: Training
+    settings: Config | NoneIfImported
+    corpus: Corpus | NoneIfImported
+    training: Training | NoneIfImported
     resumed_from_round: int  # 0 if the run never resumed
     stage_seconds: dict[str, float]
     vocabulary: FileDigest
     weights: FileDigest
+    imported_from: str | None = None  # the format, if another tool made the vectors

@@ -1,50 +1,42 @@
-"""word2vec's own formats: a line `COUNT DIM`, then for each word its text, a space, its values and a newline."""
+"""Writing a model's vectors for other tools."""
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from sgspark.errors import InputError
-from sgspark.storage import Location, PathLike
-
-BLOCK_VALUES = 1 << 20
-
-
-def _decimal(vectors: np.ndarray) -> pa.Array:
-    """The shortest digits that read back as the same float32."""
-    digits = pa.array(vectors.ravel()).cast(pa.string())
-    return pc.binary_join(pa.ListArray.from_arrays(np.arange(0, vectors.size + 1, vectors.shape[1]), digits), " ")
+from sgspark.model import EXPORTS
+from sgspark.model.formats import parquet, projector, word2vec
+from sgspark.model.outputs import free_file, staging, writing
+from sgspark.storage import PathLike
 
 
-def _packed(vectors: np.ndarray) -> pa.Array:
-    data = pa.py_buffer(np.ascontiguousarray(vectors, "<f4"))
-    return pa.FixedSizeBinaryArray.from_buffers(pa.binary(4 * vectors.shape[1]), len(vectors), [None, data])
+def export(vocabulary: pa.Table, vectors: np.ndarray, path: PathLike, format: str, overwrite: bool) -> None:
+    words = vocabulary["word"].combine_chunks()
+    match format:
+        case "word2vec-text" | "word2vec-binary":
+            _refuse(words, word2vec.WHITE_SPACE, "word2vec files cannot hold empty words or white space")
+            with writing(free_file(path, overwrite)) as stream:
+                word2vec.write(stream, words, vectors, binary=format == "word2vec-binary")
+        case "parquet":
+            with writing(free_file(path, overwrite)) as stream:
+                parquet.write(stream, vocabulary, vectors)
+        case "mllib":
+            if vectors.size >= 2**31:
+                raise InputError(f"MLlib holds under 2^31 values, and this model has {vectors.size:,}: export parquet")
+            with staging(path, parquet.MLLIB_CONTENTS, overwrite) as folder:
+                parquet.write_mllib(folder, vocabulary, vectors)
+        case "projector":
+            _refuse(words, projector.BREAKS, "the projector's labels cannot hold tabs or line breaks")
+            with staging(path, projector.CONTENTS, overwrite) as folder:
+                projector.write(folder, vocabulary, vectors)
+        case _:
+            raise InputError(f"the export format must be {' or '.join(EXPORTS)}, not {format!r}")
 
 
-FORMATS = {"word2vec-text": _decimal, "word2vec-binary": _packed}
-
-
-def export(words: pa.Array, vectors: np.ndarray, path: PathLike, format: str, overwrite: bool) -> None:
-    file = Location.of(path)
-    if format not in FORMATS:
-        raise InputError(f"the export format must be {' or '.join(FORMATS)}, not {format!r}")
-    if file.exists() and not file.info().is_file:
-        raise InputError(f"{file} is a folder, a pipe or a device: name a file to export to")
-    if file.exists() and not overwrite:
-        raise InputError(f"{file} already exists: choose another path, or give --overwrite")
-    if unfit := words.filter(pc.match_substring_regex(words, r"^$|[\s\v\x85\pZ]")):
+def _refuse(words: pa.Array, pattern: str, rule: str) -> None:
+    if unfit := words.filter(pc.match_substring_regex(words, pattern)):
         raise InputError(
-            f"word2vec files cannot hold empty words or white space, as in {len(unfit):,} of this model's "
-            f"({', '.join(map(repr, unfit[:5].to_pylist()))}): use the model's own files, or retrain with other tokens"
+            f"{rule}, as in {len(unfit):,} of this model's ({', '.join(map(repr, unfit[:5].to_pylist()))}): "
+            "export parquet, or retrain with other tokens"
         )
-    rows = max(1, BLOCK_VALUES // vectors.shape[1])
-    try:
-        file.parent.make_folder()
-        with file.writing() as stream:
-            stream.write(b"%d %d\n" % vectors.shape)
-            for start in range(0, len(vectors), rows):
-                word, values = words[start : start + rows], FORMATS[format](vectors[start : start + rows])
-                lines = pc.binary_join_element_wise(word.cast("binary"), b" ", values.cast("binary"), b"\n", b"")
-                stream.write(lines.buffers()[2][: lines.total_values_length])
-    except OSError as error:
-        raise InputError(f"cannot write {file} ({error}): choose another path") from None

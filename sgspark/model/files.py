@@ -1,13 +1,15 @@
-"""Opening a model's folder."""
+"""Opening and saving a model's folder."""
+
+import dataclasses
 
 import pyarrow.parquet as pq
 
 from sgspark.errors import InputError
-from sgspark.manifest import read_manifest
+from sgspark.manifest import read_manifest, write_manifest
 from sgspark.model.card import CARD, ModelCard
 from sgspark.model.embeddings import Embeddings
-from sgspark.model.weights import WEIGHTS, parse_weights
-from sgspark.records import VOCABULARY, read_checked
+from sgspark.model.weights import NAMES, WEIGHTS, parse_weights, write_weights
+from sgspark.records import VOCABULARY, read_checked, write_vocabulary
 from sgspark.storage import Location, PathLike
 
 
@@ -17,8 +19,20 @@ def load(path: PathLike | Location) -> Embeddings:
     if not folder.exists():
         raise InputError(f"the model {folder} does not exist: check the path")
     if not folder.is_folder() or not (folder / CARD).exists():
-        raise InputError(f"{folder} is not a model, since it has no {CARD}: name a folder made by `sgspark train`")
+        raise InputError(
+            f"{folder} is not a model, since it has no {CARD}: "
+            "name a folder made by `sgspark train`, or make one from another tool's vectors with `sgspark import`"
+        )
     card = read_manifest(folder / CARD, ModelCard)
     vocabulary = pq.ParquetFile(read_checked(folder / VOCABULARY, card.vocabulary)).read()
-    inputs, outputs = parse_weights(read_checked(folder / WEIGHTS, card.weights))
-    return Embeddings(vocabulary, inputs, outputs, card)
+    inputs, *outputs = parse_weights(read_checked(folder / WEIGHTS, card.weights))
+    return Embeddings(vocabulary, inputs, outputs[0] if outputs else None, card)
+
+
+def save(model: Embeddings, folder: Location) -> None:
+    """Write `model` into the new `folder`, its card last."""
+    matrices = [matrix for matrix in (model.vectors, model.output_vectors) if matrix is not None]
+    folder.make_folder()
+    vocabulary = write_vocabulary(folder, model.vocabulary)
+    weights = write_weights(folder, len(model), model.dim, matrices, NAMES[: len(matrices)])
+    write_manifest(folder / CARD, dataclasses.replace(model.card, vocabulary=vocabulary, weights=weights))

@@ -1,5 +1,7 @@
 """The weights file: safetensors with two float32 matrices, `input` and `output`, each [words, dim].
 
+An imported model has `input` alone.
+
 The safetensors library writes only whole, contiguous arrays, and only to local disk. A worker's matrices are padded,
 may be on a GPU and may fill half its memory, so they are streamed out in blocks here.
 """
@@ -7,7 +9,7 @@ may be on a GPU and may fill half its memory, so they are streamed out in blocks
 import contextlib
 import itertools
 import json
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -20,18 +22,20 @@ WEIGHTS = "weights.safetensors"
 NAMES = ("input", "output")
 
 
-def write_weights(folder: Location, words: int, dim: int, blocks: Iterable[np.ndarray]) -> FileDigest:
+def write_weights(
+    folder: Location, words: int, dim: int, blocks: Iterable[np.ndarray], names: Sequence[str] = NAMES
+) -> FileDigest:
     """`blocks` are runs of rows: all the input vectors, then all the output vectors."""
     size = 4 * words * dim
     entries = {
         name: {"dtype": "F32", "shape": [words, dim], "data_offsets": [i * size, (i + 1) * size]}
-        for i, name in enumerate(NAMES)
+        for i, name in enumerate(names)
     }
     header = json.dumps(entries).encode()
     header += b" " * (-(8 + len(header)) % 64)  # so that a memory map is aligned
     digest = xxhash.xxh3_64()
     with (folder / WEIGHTS).writing() as stream:
-        rows = (np.ascontiguousarray(block, "<f4").tobytes() for block in blocks)
+        rows = (np.ascontiguousarray(block, "<f4").ravel().view(np.uint8) for block in blocks)
         for part in itertools.chain([len(header).to_bytes(8, "little"), header], rows):
             stream.write(part)
             digest.update(part)
@@ -57,8 +61,8 @@ def reading_weights(folder: Location, expected: FileDigest) -> Iterator[Callable
 
 
 def parse_weights(content: pa.Buffer) -> list[np.ndarray]:
-    """Both matrices, as read-only views of a file's `content`."""
+    """The matrices, as read-only views of a file's `content`."""
     start = 8 + int.from_bytes(content[:8].to_pybytes(), "little")
     header = json.loads(content[8:start].to_pybytes())
-    views = [(content[start:][slice(*header[name]["data_offsets"])], header[name]["shape"]) for name in NAMES]
-    return [np.frombuffer(view, "<f4").reshape(shape) for view, shape in views]
+    entries = [header[name] for name in NAMES if name in header]
+    return [np.frombuffer(content[start:][slice(*e["data_offsets"])], "<f4").reshape(e["shape"]) for e in entries]

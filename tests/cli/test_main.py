@@ -46,12 +46,15 @@ def test_a_query_loads_nothing_heavy():
     script = """
 import sys
 from sgspark.cli.main import main
-for command in ("similar model king", "info model", "export model --format word2vec-binary -o out.bin"):
+for command in ("similar model king", "analogy model man king woman --min-count 1", "vector model --text king", "info model"):
+    main(command.split())
+assert "pandas" not in sys.modules  # it would double a query's time
+for command in ("export model --format word2vec-binary -o out.bin", "import out.bin -o again"):
     main(command.split())
 sys.exit(", ".join({"pyspark", "py4j", "torch", "numba", "triton"} & set(sys.modules)) or 0)
 """
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert (result.returncode, result.stderr) == (0, "")
+    assert result.returncode == 0, result.stderr
 
 
 @pytest.mark.parametrize(

@@ -1,13 +1,9 @@
 import numpy as np
 import pytest
+import torch
 
 import sgspark
-from tests.corpora import save_model
-
-
-@pytest.fixture
-def make(tmp_path):
-    return lambda vectors, **options: sgspark.load(save_model(tmp_path / "model", vectors, **options))
+from sgspark.model import embeddings
 
 
 def test_ranking_edge_cases(make):
@@ -46,3 +42,84 @@ def test_ready_tokens_are_not_normalized_and_an_id_is_never_a_row(make):
 def test_a_bad_query_is_refused(make, query):
     with pytest.raises(sgspark.InputError):
         make({"a": (1, 0), "b": (0, 1)}).most_similar(query)
+
+
+@pytest.fixture
+def model(make):
+    """The count of `w7` is 300 - 7."""
+    return make({f"w{i}": vector for i, vector in enumerate(np.random.default_rng(0).normal(size=(300, 8)))})
+
+
+def same(ours, theirs):
+    return [word for word, _ in ours] == [word for word, _ in theirs] and dict(ours) == pytest.approx(
+        dict(theirs), abs=1e-5
+    )
+
+
+def test_methods_with_gensims_names_give_gensims_answers(model):
+    peer, words = model.to_gensim(), ["w1", "nothing", "w20", "w1"]
+    assert same(model.most_similar(["w1", "w2"], ["w3"]), peer.most_similar(["w1", "w2"], ["w3"]))
+    assert same(model.analogy("w3", "w1", "w2"), peer.most_similar(["w1", "w2"], ["w3"]))
+    assert same(model.most_similar(negative=["w3"]), peer.most_similar(negative=["w3"]))
+    assert same(model.similar_by_word("w99", restrict_vocab=40), peer.similar_by_word("w99", restrict_vocab=40))
+    assert same(model.similar_by_vector(model["w5"], 3), peer.similar_by_vector(model["w5"], 3))
+    assert model.similarity("w1", "w2") == pytest.approx(peer.similarity("w1", "w2"), abs=1e-6)
+    assert np.allclose(model.get_vector("w4", norm=True), peer.get_vector("w4", norm=True))
+    for options in ({}, {"pre_normalize": False}, {"post_normalize": True}):
+        assert np.allclose(model.get_mean_vector(words, **options), peer.get_mean_vector(words, **options), atol=1e-6)
+
+
+def test_a_batch_gives_what_single_queries_give(model):
+    for queries in (model.words, model.vectors):
+        assert all(map(same, model.most_similar_batch(queries, 4), (model.most_similar(q, topn=4) for q in queries)))
+    assert model.most_similar_batch([]) == []
+
+
+def test_filters_apply_before_the_cut(model):
+    everything, stock = model.most_similar("w0", topn=299), {f"w{i}" for i in range(0, 300, 7)}
+    assert same(model.most_similar("w0", candidates=stock | {"gone"}), [e for e in everything if e[0] in stock][:10])
+    assert same(model.most_similar("w0", min_count=280), [e for e in everything if int(e[0][1:]) <= 20][:10])
+    assert {word for word, _ in model.most_similar("w0", candidates=iter(stock), min_count=280)} == {"w7", "w14"}
+    assert model.most_similar("w0", candidates=["w0"]) == []
+
+
+@pytest.mark.parametrize(
+    ("among", "message"),
+    [({"candidates": []}, "none of the"), ({"candidates": "w1"}, "not the string"), ({"min_count": 301}, "is 300")],
+)
+def test_a_filter_that_leaves_nothing_is_refused(model, among, message):
+    with pytest.raises(sgspark.InputError, match=message):
+        model.most_similar("w0", **among)
+
+
+def test_unknown_words_do_not_shrink_a_mean(make):
+    model = make({"a": (2, 0), "b": (0, 4)})
+    assert model.embed(["a", "unknown"]).tolist() == [2, 0]
+    assert model.embed("A, b... and what?").tolist() == [1, 2]
+    with pytest.raises(sgspark.UnknownWordError, match="knows no word"):
+        model.embed("what else")
+
+
+def test_a_rare_word_or_another_case_is_suggested_too(make, monkeypatch):
+    monkeypatch.setattr("sgspark.model.spelling.FREQUENT", 1)
+    model = make({"the": (1,), "C++(x": (2,), "USA": (3,), "zebra\x1b": (4,)}, tokenized=False)
+    for typed, meant in {"C++(y": "C++(x", "usa": "USA", "zebra": "'zebra\\x1b'"}.items():
+        with pytest.raises(sgspark.UnknownWordError) as raised:
+            model[typed]
+        assert f"(did you mean {meant}?)" in str(raised.value)
+
+
+def test_scanning_and_the_index_find_the_same_rows(model):
+    assert len(model) > embeddings.SCANS
+    assert [model.get_index(f"W{i}") for i in range(300)] == list(range(300))
+
+
+def test_torch_and_gensim_get_copies_that_they_can_change(model):
+    layer, peer = model.to_torch(freeze=False), model.to_gensim()
+    assert not model.to_torch().weight.requires_grad
+    layer(torch.tensor(model.get_index("w7"))).sum().backward()
+    torch.optim.SGD(layer.parameters(), lr=1).step()
+    assert np.array_equal(layer.weight[7].detach(), model["w7"] - 1)
+    peer.add_vectors(["new"], [np.ones(8)])
+    peer.unit_normalize_all()
+    assert (peer.get_vecattr("w7", "count"), "new" in peer, "new" in model) == (293, True, False)

@@ -1,0 +1,80 @@
+"""The estimator: `sgspark.train` on a column, into a scratch folder."""
+
+import contextlib
+import re
+import tempfile
+import uuid
+from collections.abc import Iterator
+from typing import Any
+
+from pyspark import SparkContext
+from pyspark.ml import Estimator
+from pyspark.ml.util import DefaultParamsReadable, DefaultParamsWritable
+from pyspark.sql import Column, DataFrame, functions
+
+from sgspark.api import train
+from sgspark.config import Config, RunConfig
+from sgspark.errors import InputError
+from sgspark.ml.model import Word2VecModel
+from sgspark.ml.params import Word2VecParams
+from sgspark.ml.session import borrowed, token_column
+from sgspark.spark.layout import plan_layout
+from sgspark.spark.session import is_local
+from sgspark.storage import Location
+
+
+class Word2Vec(Estimator[Word2VecModel], Word2VecParams, DefaultParamsReadable["Word2Vec"], DefaultParamsWritable):
+    """Takes MLlib's params as keywords, and sgspark's settings in camel case. `explainParams()` lists them."""
+
+    def __init__(self, **params: Any) -> None:
+        super().__init__()
+        self.setParams(**params)
+
+    def _fit(self, dataset: DataFrame) -> Word2VecModel:
+        column, is_text = token_column(dataset, self.given("inputCol"))
+        if length := self.given("maxSentenceLength"):
+            if is_text:
+                raise InputError("maxSentenceLength cuts arrays of tokens, and inputCol holds text: leave it out")
+            column = _pieces(column, length)
+        settings = self.settings()
+        with borrowed() as session, _scratch(session.sparkContext, settings.pop("run.work_dir", None)) as folder:
+            workers = _workers(session.sparkContext, Config().updated(settings).run, self.given("numPartitions"))
+            corpus = dataset.select(column.alias("corpus"))
+            try:
+                embeddings = train(corpus, str(folder / "model"), config=settings, workers=workers, quiet=True)
+            except InputError as error:
+                raise type(error)(self.in_own_terms(str(error))) from None
+        return self._copyValues(Word2VecModel(embeddings)._resetUid(self.uid))
+
+
+def _pieces(tokens: Column, length: int) -> Column:
+    """A row for each run of `length` tokens."""
+    starts = functions.sequence(
+        functions.lit(1), functions.greatest(functions.size(tokens), functions.lit(1)), functions.lit(length)
+    )
+    return functions.explode(functions.transform(starts, lambda start: functions.slice(tokens, start, length)))
+
+
+def _workers(context: SparkContext, run: RunConfig, most: int | None) -> int | None:
+    """As many as can start together. Under dynamic allocation, which many clusters have by default, that is one."""
+    if run.workers or is_local(context.master):
+        return run.workers
+    if most == 1 or context.getConf().get("spark.dynamicAllocation.enabled", "false").lower() == "true":
+        return 1
+    return most and min(most, plan_layout(context, run).workers)
+
+
+@contextlib.contextmanager
+def _scratch(context: SparkContext, work_dir: str | None) -> Iterator[Location]:
+    """A folder that executors share. The model outlives it: its files were read, or stay mapped into memory."""
+    if not work_dir and not is_local(context.master) and (checkpoints := context.getCheckpointDir()):
+        work_dir = re.sub(r"^file:/+", "/", checkpoints)
+    if not work_dir:
+        with tempfile.TemporaryDirectory(prefix="sgspark-") as private:
+            yield Location.of(private)
+        return
+    folder = Location.of(work_dir) / f"_sgspark-{uuid.uuid4().hex}"
+    try:
+        yield folder
+    finally:
+        folder.remove()

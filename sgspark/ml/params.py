@@ -1,0 +1,93 @@
+"""The params of the estimator and its model, with their getters and setters, derived from the settings."""
+
+import re
+from collections.abc import Callable
+from typing import Any, Self
+
+from pyspark.ml.param import Param, Params, TypeConverters
+from pyspark.ml.param.shared import HasInputCol, HasOutputCol
+
+from sgspark.config import SETTINGS, Setting
+from sgspark.errors import InputError, did_you_mean
+
+MLLIB_NAMES = {"dim": "vectorSize", "window": "windowSize", "epochs": "maxIter", "learning-rate": "stepSize"}
+MLLIB_ONLY = {
+    "numPartitions": "At most this many workers train; unset: one per executor or GPU",
+    "maxSentenceLength": "Cut longer arrays of tokens into pieces of this length; unset: as sgspark.train does",
+}
+# MLlib accepts a minimum count of 0 and any 64-bit seed.
+LENIENT: dict[str, Callable[[int], int]] = {"minCount": lambda count: count or 1, "seed": lambda seed: seed % 2**63}
+
+
+def _param_name(setting: Setting) -> str:
+    """The flag in camel case, or else the section and key: `maxVocab`, `averagingRule`."""
+    first, *rest = (setting.flag or setting.name).replace(".", "-").replace("_", "-").split("-")
+    return MLLIB_NAMES.get(setting.flag or "", first + "".join(map(str.capitalize, rest)))
+
+
+# The column and the session stand in for the input settings and the master.
+PARAM_SETTINGS = {_param_name(s): s for s in SETTINGS if s.section != "input" and s.key != "master"}
+
+
+class Word2VecParams(HasInputCol, HasOutputCol):
+    def __init__(self) -> None:
+        super().__init__()
+        self._setDefault(**{name: s.default for name, s in PARAM_SETTINGS.items()}, **dict.fromkeys(MLLIB_ONLY))
+
+    def setParams(self, **params: Any) -> Self:
+        for name in params:
+            if not isinstance(getattr(self, name, None), Param):
+                known = [param.name for param in self.params]
+                raise InputError(f"unknown param {name!r}{did_you_mean(name, known)}; explainParams() lists them")
+        return self._set(**params)
+
+    def given(self, name: str) -> Any:
+        """The value that the user set, or None."""
+        return self.getOrDefault(name) if self.isSet(name) else None
+
+    def settings(self) -> dict[str, Any]:
+        """Those that the user set, as `sgspark.train` takes them."""
+        return {
+            s.name: _parse(name, value) for name, s in PARAM_SETTINGS.items() if (value := self.given(name)) is not None
+        }
+
+    @staticmethod
+    def in_own_terms(message: str) -> str:
+        """An error's message, with the params' names in place of the command's flags."""
+        names = {f"--{setting.flag}": name for name, setting in PARAM_SETTINGS.items()}
+        return re.sub(r"--[a-z-]+", lambda flag: names.get(flag[0], flag[0]), message)
+
+
+def _parse(name: str, value: Any) -> Any:
+    setting = PARAM_SETTINGS[name]
+    try:
+        value = TypeConverters.toInt(value) if setting.kind is int else value
+        return setting.parse(LENIENT[name](value) if name in LENIENT else value)
+    except (InputError, TypeError):
+        raise InputError(f"{name} must be {setting.allowed}, not {value!r}") from None
+
+
+def _converter(name: str) -> Callable[[Any], Any]:
+    def convert(value: Any) -> Any:
+        if value is None:
+            return None
+        if name not in MLLIB_ONLY:
+            parsed = _parse(name, value)
+            return int(value) if name in LENIENT else parsed
+        if TypeConverters.toInt(value) < 1:
+            raise InputError(f"{name} must be 1 or more, not {value!r}")
+        return int(value)
+
+    return convert
+
+
+def _add_accessors(name: str) -> None:
+    title = name[0].upper() + name[1:]
+    setattr(Word2VecParams, f"get{title}", lambda self: self.getOrDefault(name))
+    setattr(Word2VecParams, f"set{title}", lambda self, value: self._set(**{name: value}))
+
+
+for _name, _help in ({name: setting.help for name, setting in PARAM_SETTINGS.items()} | MLLIB_ONLY).items():
+    setattr(Word2VecParams, _name, Param(Params._dummy(), _name, _help, _converter(_name)))
+for _name in (*PARAM_SETTINGS, *MLLIB_ONLY, "inputCol", "outputCol"):
+    _add_accessors(_name)

@@ -1,0 +1,56 @@
+"""Working inside the caller's session: its Python workers, its columns and its file systems."""
+
+import contextlib
+import threading
+from collections.abc import Iterator
+from typing import Any
+
+from pyspark.sql import Column, DataFrame, SparkSession
+
+from sgspark.config import RunConfig
+from sgspark.errors import InputError
+from sgspark.spark.session import spark_context
+from sgspark.spark.sources import TOKEN_ARRAYS
+
+# Tuners call from several threads. Two trainings at once could each hold cores that the other waits for.
+_ONE_AT_A_TIME = threading.RLock()
+
+
+@contextlib.contextmanager
+def borrowed() -> Iterator[SparkSession]:
+    """The caller's session. Python tasks that are defined inside the block run on an interpreter that has sgspark."""
+    session = SparkSession.builder.getOrCreate()
+    if ".connect." in type(session).__module__:
+        raise InputError("Spark Connect cannot start the workers: use a classic session, or spark-submit")
+    with _ONE_AT_A_TIME, spark_context(RunConfig()):
+        yield session
+
+
+def token_column(dataset: DataFrame, name: str | None) -> tuple[Column, bool]:
+    """The input column, and whether it holds text and not arrays of tokens."""
+    kinds = dict(dataset.dtypes)
+    found = [column for column in kinds if column == name] or [c for c in kinds if c.lower() == str(name).lower()]
+    if not name or not found or kinds[found[0]] not in {"string", *TOKEN_ARRAYS}:
+        columns = ", ".join(f"{column} ({kind})" for column, kind in dataset.dtypes)
+        raise InputError(
+            f"inputCol is {name!r}: name a column of strings, or of arrays of strings or integers, of: {columns}"
+        )
+    return dataset[f"`{found[0].replace('`', '``')}`"], kinds[found[0]] == "string"
+
+
+class HadoopPath:
+    """A path as Spark reads it, on its default file system and with its credentials, like a pipeline's other stages."""
+
+    def __init__(self, session: SparkSession, path: str) -> None:
+        self._java: Any = session._jvm.org.apache.hadoop.fs.Path  # type: ignore[union-attr]
+        self._path = self._java(path)
+        self._fs = self._path.getFileSystem(session._jsparkSession.sessionState().newHadoopConf())
+
+    def exists(self) -> bool:
+        return bool(self._fs.exists(self._path))
+
+    def upload(self, local: str) -> None:
+        self._fs.copyFromLocalFile(self._java("file", None, local), self._path)
+
+    def download(self, local: str) -> None:
+        self._fs.copyToLocalFile(False, self._path, self._java("file", None, local), True)

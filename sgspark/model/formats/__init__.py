@@ -1,0 +1,30 @@
+"""Other tools' files of vectors, a module for each family, and the pieces that their writers share."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+BLOCK_VALUES = 1 << 20
+
+
+def row_blocks(vectors: np.ndarray) -> Iterator[slice]:
+    rows = max(1, BLOCK_VALUES // vectors.shape[1])
+    return (slice(start, start + rows) for start in range(0, len(vectors), rows))
+
+
+def as_lists(vectors: np.ndarray) -> pa.Array:
+    return pa.ListArray.from_arrays(np.arange(0, vectors.size + 1, vectors.shape[1]), vectors.ravel())
+
+
+def decimal_rows(vectors: np.ndarray, separator: str) -> pa.Array:
+    """Each vector as the shortest digits that read back as the same float32 values."""
+    return pc.binary_join(as_lists(vectors).cast(pa.list_(pa.string())), separator)
+
+
+def write_lines(stream: pa.NativeFile, *columns: pa.Array | bytes) -> None:
+    """A line for each row, of the `columns` end to end."""
+    parts = (column if isinstance(column, bytes) else column.cast("binary") for column in columns)
+    lines = pc.binary_join_element_wise(*parts, b"\n", b"")
+    stream.write(lines.buffers()[2][: lines.total_values_length])

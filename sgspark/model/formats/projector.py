@@ -1,0 +1,22 @@
+"""The folder that TensorBoard's embedding projector opens."""
+
+import numpy as np
+import pyarrow as pa
+
+from sgspark.model.formats import decimal_rows, row_blocks, write_lines
+from sgspark.storage import Location
+from sgspark.version import VERSION
+
+CONTENTS = CONFIG, TENSORS, LABELS = "projector_config.pbtxt", "tensors.tsv", "metadata.tsv"
+BREAKS = r"[\t\r\n]"  # what no label can hold
+
+
+def write(folder: Location, vocabulary: pa.Table, vectors: np.ndarray) -> None:
+    with (folder / TENSORS).writing() as tensors, (folder / LABELS).writing() as labels:
+        labels.write(b"word\tcount\n")
+        for rows in row_blocks(vectors):
+            words, counts = (column.combine_chunks().cast(pa.string()) for column in vocabulary[rows].columns)
+            write_lines(tensors, decimal_rows(vectors[rows], "\t"))
+            write_lines(labels, words, b"\t", counts)
+    config = f'embeddings {{\n  tensor_name: "sgspark"\n  tensor_path: "{TENSORS}"\n  metadata_path: "{LABELS}"\n}}\n'
+    (folder / CONFIG).write(f'# "sgspark_version": "{VERSION}"\n{config}'.encode())

@@ -1,0 +1,123 @@
+"""word2vec's formats: a line `COUNT DIM`, then for each word its text, a space, its values and a newline.
+
+fastText's .vec is the text form, and GloVe's is that without the first line. The readers raise ValueError on damage.
+"""
+
+import codecs
+import io
+import re
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from sgspark.model.formats import decimal_rows, row_blocks, write_lines
+
+BLOCK_BYTES = 4 << 20
+FASTTEXT_MAGIC = (793712314).to_bytes(4, "little")
+WHITE_SPACE = r"^$|[\s\v\x85\pZ]"  # what no word in these files can hold
+Block = tuple[list[bytes], np.ndarray]
+
+
+def write(stream: pa.NativeFile, words: pa.Array, vectors: np.ndarray, binary: bool) -> None:
+    stream.write(b"%d %d\n" % vectors.shape)
+    for rows in row_blocks(vectors):
+        write_lines(stream, words[rows], b" ", _packed(vectors[rows]) if binary else decimal_rows(vectors[rows], " "))
+
+
+def _packed(vectors: np.ndarray) -> pa.Array:
+    data = pa.py_buffer(np.ascontiguousarray(vectors, "<f4"))
+    return pa.FixedSizeBinaryArray.from_buffers(pa.binary(4 * vectors.shape[1]), len(vectors), [None, data])
+
+
+def read(source: pa.NativeFile, binary: bool, header: bool | None) -> Iterator[Block]:
+    """Blocks of words and their vectors. If `header` is None, a first line of two whole numbers is taken as one."""
+    stream = io.BufferedReader(source)
+    first, number = stream.readline(BLOCK_BYTES).removeprefix(codecs.BOM_UTF8), 1
+    while first.isspace():
+        first, number = stream.readline(BLOCK_BYTES), number + 1
+    if first.startswith(FASTTEXT_MAGIC):
+        raise ValueError("it is fastText's own .bin, so import the .vec that goes with it")
+    if first.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raise ValueError("it is UTF-16, so save it as UTF-8")
+    if not first:
+        return
+    shape = None if header is False else re.fullmatch(rb"\s*(\d{1,12})[ \t]+([1-9]\d{0,5})\s*", first.split(b"\r")[0])
+    if header and not shape:
+        raise ValueError(f"its first line is {_shown(first)}, not `COUNT DIM`; a file without that line is `glove`")
+    if not shape:
+        yield from _text_blocks(stream, first, _count_values(first.splitlines()[0], number), number)
+        return
+    expected, dim, found = int(shape[1]), int(shape[2]), 0
+    for block in _binary_blocks(stream, dim) if binary else _text_blocks(stream, first[shape.end() :], dim, number):
+        found += len(block[0])
+        yield block
+    if found != expected:
+        raise ValueError(f"its first line promises {expected:,} words, and it holds {found:,}")
+
+
+def _binary_blocks(stream: io.BufferedReader, dim: int) -> Iterator[Block]:
+    # word2vec.c ends a row with a newline and gensim does not. The last group takes a row that the block cuts.
+    record = re.compile(rb"\n?+([^ \n]++) (.{%d})|(.+)" % (4 * dim), re.DOTALL)
+    rest, rows = stream.read(BLOCK_BYTES), 0
+    word, *values = rest.partition(b"\n")[0].split() or [b""]
+    if len(values) == dim > 1 and all(map(_is_number, values)):
+        raise ValueError(f"the values of {_shown(word)} are decimal, so its format is `word2vec-text`")
+    while rest.strip(b"\n"):
+        records = record.findall(rest)
+        rest = records.pop()[2] if records[-1][2] else b""
+        if not records:
+            raise ValueError(f"row {rows + 1:,} is cut short, or is not a word, a space and {dim} float32 values")
+        rows += len(records)
+        yield [row[0] for row in records], np.frombuffer(b"".join([row[1] for row in records]), "<f4").reshape(-1, dim)
+        rest += stream.read(BLOCK_BYTES)
+
+
+def _text_blocks(stream: io.BufferedReader, start: bytes, dim: int, number: int) -> Iterator[Block]:
+    """`start` is what has been read already, from some place in line `number` to its end."""
+    number += not start
+    while data := start + stream.read(BLOCK_BYTES) + stream.readline(BLOCK_BYTES):
+        lines = data.splitlines()
+        try:
+            yield _parse_lines(lines, dim)
+        except ValueError:  # slowly, to name the line at fault or to read words that hold spaces
+            rows = [_parse_line(line, dim, number + i) for i, line in enumerate(lines) if line.strip()]
+            yield [word for word, _ in rows], np.array([values for _, values in rows], np.float32)
+        start, number = b"", number + len(lines)
+
+
+def _parse_lines(lines: list[bytes], dim: int) -> Block:
+    text = pa.array([stripped for line in lines if (stripped := line.strip())], pa.binary()).view(pa.string())
+    fields = pc.ascii_split_whitespace(text)
+    if (np.diff(fields.offsets) != 1 + dim).any():
+        raise ValueError("a line has too many fields, or too few")
+    values = pc.list_slice(fields, 1).flatten().cast(pa.float32()).to_numpy()
+    return pc.list_element(fields, 0).view(pa.binary()).to_pylist(), values.reshape(-1, dim)
+
+
+def _parse_line(line: bytes, dim: int, number: int) -> tuple[bytes, list[float]]:
+    """A few words of GloVe's own files hold spaces, as in `. . .`."""
+    if (found := _count_values(line, number)) != dim:
+        raise ValueError(f"line {number:,}, {_shown(line)}, ends in {found} numbers where {dim} were expected")
+    word, *values = line.strip().rsplit(None, dim)
+    return word, [*map(float, values)]
+
+
+def _count_values(line: bytes, number: int) -> int:
+    fields = line.split()[:0:-1]
+    if count := next((i for i, field in enumerate(fields) if not _is_number(field)), len(fields)):
+        return count
+    raise ValueError(f"line {number:,}, {_shown(line)}, is not a word and then numbers such as 0.25, parted by spaces")
+
+
+def _is_number(field: bytes) -> bool:
+    try:
+        float(field)
+    except ValueError:
+        return False
+    return True
+
+
+def _shown(line: bytes) -> str:
+    return repr(line.strip()[:40].decode(errors="replace")) + "..." * (len(line.strip()) > 40)

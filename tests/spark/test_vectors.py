@@ -1,0 +1,200 @@
+"""`sgspark.ml`, MLlib's files and the table of neighbours, in one session of the caller's."""
+
+import json
+import os
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pyarrow.parquet as pq
+import pytest
+from pyspark.ml import Pipeline, PipelineModel, feature
+from pyspark.ml.classification import NaiveBayes
+from pyspark.ml.evaluation import MulticlassClassificationEvaluator
+from pyspark.ml.linalg import Vectors
+from pyspark.ml.tuning import CrossValidator, CrossValidatorModel, ParamGridBuilder
+from pyspark.sql import SparkSession, functions
+
+import sgspark
+from sgspark.ml import Word2Vec, Word2VecModel, estimator
+from sgspark.spark import neighbors
+from tests.corpora import purity, save_model, topic_lines
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*pandas:FutureWarning")
+COLUMNS = {"inputCol": "words", "outputCol": "features"}
+
+
+@pytest.fixture(scope="module")
+def spark():
+    settings = {"spark.driver.host": "127.0.0.1", "spark.ui.enabled": "false", "spark.sql.shuffle.partitions": "1"}
+    session = SparkSession.builder.master("local[2]").config(map=settings).getOrCreate()
+    yield session
+    session.stop()
+
+
+@pytest.fixture(scope="module")
+def documents(spark, tmp_path_factory):
+    file = tmp_path_factory.mktemp("documents") / "documents.json"
+    rows = ({"text": line, "words": line.split(), "label": float(line[1])} for line in topic_lines(topics=3, lines=900))
+    file.write_text("\n".join(map(json.dumps, rows)))
+    return spark.read.schema("text string, words array<string>, label double").json(str(file))
+
+
+@pytest.fixture
+def small(spark, tmp_path):
+    return sgspark.load(save_model(tmp_path / "small", {"a": (2, 0), "b": (0, 4), "9007199254740993": (6, 6)}))
+
+
+def features(frame):
+    return [row.features.toArray().tolist() for row in frame.collect()]
+
+
+def test_every_param_of_mllibs_is_here_with_its_accessors(spark):
+    values = dict(
+        vectorSize=7,
+        minCount=0,
+        numPartitions=64,
+        stepSize=0.5,
+        maxIter=2,
+        seed=-3,
+        windowSize=2,
+        maxSentenceLength=9,
+        **COLUMNS,
+    )
+    assert {param.name for param in feature.Word2Vec().params} == set(values)
+    ours = Word2Vec(maxVocab=10).setAveragingRule("mean")
+    for name, value in values.items():
+        title = name[0].upper() + name[1:]
+        assert getattr(getattr(ours, f"set{title}")(value), f"get{title}")() == value
+    expected = {"training.dim": 7, "vocabulary.min_count": 1, "vocabulary.max_size": 10, "averaging.rule": "mean"}
+    assert expected.items() <= ours.settings().items()
+    with pytest.raises(sgspark.InputError, match="did you mean windowSize"):
+        Word2Vec(windowsize=3)
+    with pytest.raises(sgspark.InputError, match="vectorSize must be"):
+        Word2Vec(vectorSize=0)
+
+
+def test_it_is_tuned_saved_and_loaded_in_a_pipeline_and_leaves_the_session_alone(spark, documents, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", tempfile.mkdtemp(dir=Path.cwd()))
+    context = spark.sparkContext
+    before = (context.getConf().getAll(), spark.sql("set").collect(), context.pythonExec)
+    word2vec = Word2Vec(vectorSize=16, sample=0, minCount=0, seed=-1, numPartitions=8, **COLUMNS)
+    tuner = CrossValidator(
+        estimator=Pipeline(stages=[word2vec, NaiveBayes(modelType="gaussian")]),
+        estimatorParamMaps=ParamGridBuilder().addGrid(word2vec.maxVocab, [2, 100]).build(),
+        evaluator=MulticlassClassificationEvaluator(metricName="accuracy"),
+        numFolds=2,
+        parallelism=2,
+    )
+    tuned = tuner.fit(documents)
+    assert tuned.avgMetrics[0] < tuned.avgMetrics[1] == 1
+    best = tuned.bestModel.stages[0]
+    assert (best.getMaxVocab(), best.uid, len(best.embeddings)) == (100, word2vec.uid, 60)
+    assert purity(best.embeddings.words, best.embeddings.vectors) > 0.98
+
+    tuned.save("tuned")
+    loaded = CrossValidatorModel.load("tuned")
+    assert isinstance(loaded.bestModel, PipelineModel)
+    assert loaded.getEstimator().getStages()[0].extractParamMap() == word2vec.extractParamMap()
+    expected = [best.embeddings.embed(row.words) for row in documents.collect()]
+    assert np.allclose(features(loaded.transform(documents)), expected, atol=1e-6)
+    assert (context.getConf().getAll(), spark.sql("set").collect(), context.pythonExec) == before
+    assert not [name for name in os.listdir(tempfile.tempdir) if "sgspark" in name]
+
+
+@pytest.mark.parametrize("has_arrow_udf", [True, False], ids=["arrow", "as-on-spark-3.5"])
+def test_transform_averages_known_tokens_only(spark, small, monkeypatch, has_arrow_udf):
+    if not has_arrow_udf:
+        monkeypatch.delattr(functions, "arrow_udf", raising=False)
+    frame = spark.sql("""
+        select /*+ coalesce(1) */ * from values
+        (array('a', 'unknown'), 'A, what?', array(9007199254740993, null)), (array('a', null, 'b', 'b'), 'b a b', array(1L)),
+        (array(), '', array()), (null, null, null) as t(words, `the.text`, ids)""")
+    model, zeros = Word2VecModel(small, **COLUMNS), [[0, 0], [0, 0]]
+    assert np.allclose(features(model.transform(frame)), [[2, 0], [2 / 3, 8 / 3], *zeros])
+    assert np.allclose(features(model.transform(frame, {model.inputCol: "the.text"})), [[2, 0], [2 / 3, 8 / 3], *zeros])
+    result = model.setInputCol("ids").transform(frame)
+    assert features(result) == [[6, 6], [0, 0], *zeros]
+    assert (result.columns, result.schema["features"].metadata) == (
+        [*frame.columns, "features"],
+        {"ml_attr": {"num_attrs": 2}},
+    )
+
+
+def test_mllib_opens_an_export_and_gives_the_same_answers(spark, small):
+    small.export("exported", "mllib")
+    ours, theirs = Word2VecModel(small, **COLUMNS), feature.Word2VecModel.load("exported")
+    assert sorted(ours.getVectors().collect()) == sorted(theirs.getVectors().collect())
+    assert ours.getVectors().dtypes == theirs.getVectors().dtypes
+    for query in ("a", Vectors.dense(1, 3), Vectors.sparse(2, {1: 2})):
+        found, expected = ours.findSynonyms(query, 2), theirs.findSynonyms(query, 2)
+        assert found.dtypes == expected.dtypes
+        assert (
+            found.collect()
+            == ours.findSynonymsArray(query, 2)
+            == [(w, pytest.approx(c, abs=1e-6)) for w, c in expected.collect()]
+        )
+
+
+def test_a_model_that_mllib_trained_is_imported_and_loaded(spark, documents):
+    theirs = feature.Word2Vec(vectorSize=4, **COLUMNS).fit(documents)
+    theirs.save("theirs")
+    expected = {row.word: row.vector.toArray().tolist() for row in theirs.getVectors().collect()}
+    imported, loaded = sgspark.import_vectors("theirs", "imported"), Word2VecModel.load("theirs")
+    assert dict(zip(imported.words, imported.vectors.tolist(), strict=True)) == expected
+    assert np.allclose(features(loaded.transform(documents)), features(theirs.transform(documents)), atol=1e-6)
+    (part := next(Path("theirs/data").glob("*.parquet"))).write_bytes(part.read_bytes()[:-9])
+    with pytest.raises(sgspark.InputError, match=part.name):
+        sgspark.import_vectors("theirs", "damaged")
+
+
+def test_a_saved_model_is_replaced_only_on_request_even_by_itself(spark, small):
+    Word2VecModel(small, **COLUMNS).save("my model #1")
+    model = Word2VecModel.load("my model #1")
+    with pytest.raises(sgspark.InputError, match="already exists"):
+        model.save("my model #1")
+    model.write().overwrite().save("my model #1")
+    assert sgspark.load("my model #1/model").card == small.card
+    assert (
+        json.loads(next(Path("my model #1/metadata").glob("part*")).read_text())["class"] == "sgspark.ml.Word2VecModel"
+    )
+    Path("my model #1/model/vocab.parquet").write_bytes(b"damaged")
+    with pytest.raises(sgspark.InputError, match=r"my model #1/model/vocab\.parquet"):
+        Word2VecModel.load("my model #1")
+
+
+def test_errors_name_params(spark, documents, small):
+    with pytest.raises(sgspark.InputError, match="minCount"):
+        Word2Vec(minCount=10**6, workDir="scratch", **COLUMNS).fit(documents)
+    assert os.listdir("scratch") == []
+    with pytest.raises(sgspark.InputError, match=r"inputCol is 'label'.*words \(array<string>\)"):
+        Word2Vec(inputCol="label").fit(documents)
+    with pytest.raises(sgspark.InputError, match="another outputCol"):
+        Word2VecModel(small, inputCol="words", outputCol="Label").transform(documents)
+
+
+def test_max_sentence_length_cuts_rows(spark):
+    frame = spark.sql("select * from values (array(1, 2, 3, 4, 5)), (array()), (null), (array(6, 7)) as t(ids)")
+    pieces = [row[0] for row in frame.select(estimator._pieces(frame.ids, 2)).collect()]
+    assert list(filter(None, pieces)) == [[1, 2], [3, 4], [5], [6, 7]]
+
+
+def test_the_table_of_neighbours_is_exact_filtered_and_replaced_only_on_request(spark, monkeypatch):
+    vectors = {f"w{i}": vector for i, vector in enumerate(np.random.default_rng(0).normal(size=(100, 8)))}
+    model, stock = sgspark.load(save_model("model", vectors)), ["w3", "w50", "w70", "w99", "gone"]
+
+    def expected(k, **among):
+        rankings = zip(model.words, model.most_similar_batch(model.words, k, **among), strict=True)
+        return [(w, i, n, pytest.approx(c, abs=1e-6)) for w, found in rankings for i, (n, c) in enumerate(found, 1)]
+
+    monkeypatch.setattr(neighbors, "PART_WORDS", 30)
+    sgspark.neighbors("model", "table", 5)
+    assert [tuple(row.values()) for row in pq.read_table("table").to_pylist()] == expected(5)
+    with pytest.raises(sgspark.InputError, match="--overwrite"):
+        sgspark.neighbors("model", "table", 3)
+    monkeypatch.setattr(neighbors, "PART_WORDS", 1000)
+    sgspark.neighbors("model", "table", 3, candidates=stock, min_count=2, device="cpu", overwrite=True)
+    table = spark.read.parquet("table")
+    assert table.dtypes == [("word", "string"), ("rank", "int"), ("neighbor", "string"), ("similarity", "float")]
+    assert sorted(table.collect(), key=lambda row: (int(row.word[1:]), row.rank)) == expected(3, candidates=stock[:3])
+    assert sorted(os.listdir()) == ["model", "table"]
