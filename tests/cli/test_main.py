@@ -46,7 +46,7 @@ def test_a_query_loads_nothing_heavy():
     script = """
 import sys
 from sgspark.cli.main import main
-for command in ("similar model king", "analogy model man king woman --min-count 1", "vector model --text king", "info model"):
+for command in ("similar model king", "similar model --text king --min-count 1", "info model"):
     main(command.split())
 assert "pandas" not in sys.modules  # it would double a query's time
 for command in ("export model --format word2vec-binary -o out.bin", "import out.bin -o again"):

@@ -108,7 +108,8 @@ def test_transform_averages_known_tokens_only(spark, small, monkeypatch, has_arr
         monkeypatch.delattr(functions, "arrow_udf", raising=False)
     frame = spark.sql("""
         select /*+ coalesce(1) */ * from values
-        (array('a', 'unknown'), 'A, what?', array(9007199254740993, null)), (array('a', null, 'b', 'b'), 'b a b', array(1L)),
+        (array('a', 'unknown'), 'A, what?', array(9007199254740993, null)),
+        (array('a', null, 'b', 'b'), 'b a b', array(1L)),
         (array(), '', array()), (null, null, null) as t(words, `the.text`, ids)""")
     model, zeros = Word2VecModel(small, **COLUMNS), [[0, 0], [0, 0]]
     assert np.allclose(features(model.transform(frame)), [[2, 0], [2 / 3, 8 / 3], *zeros])
