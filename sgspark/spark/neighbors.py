@@ -34,8 +34,7 @@ from sgspark.storage import Location, PathLike
 
 MANIFEST = "_neighbors.json"  # with the _, Spark and pyarrow read the folder as a table
 PART_ROWS = 1 << 20
-PART_WORDS = 1 << 14
-TASKS_PER_SLOT = 4  # more even out slow executors, and each must open the model
+CANDIDATES_PER_TASK = 1 << 14  # with a task for each so many, opening the model is a small part of its time
 ROW_BYTES = 16  # about, on disk
 
 
@@ -89,17 +88,19 @@ def neighbors(
     check_room(work, rows * ROW_BYTES, "lower -k, or use a larger disk", reclaimable=work.size())
     with working_in(work, folder):
         with spark_context(config.run) as context, progress.stage("Searching") as update:
-            jobs, slots = Jobs(context), context.defaultParallelism
+            jobs = Jobs(context)
             local_gpus, assigned = _gpus(context, config.run.device)
             check_executors(jobs, config, [work], source)
-            parts = min(len(vectors), max(slots, math.ceil(rows / PART_ROWS), math.ceil(len(vectors) / PART_WORDS)))
+            slots = context.defaultParallelism
+            tasks = slots * math.ceil(offered / CANDIDATES_PER_TASK / slots)
+            parts = min(len(vectors), tasks * math.ceil(rows / PART_ROWS / tasks))
             table = Table(identity, int(k), len(vectors), offered, parts)
             (staged := work / fingerprint(table)).make_folder()  # so that the same command goes on from its parts
             left = [number for number in range(parts) if not (staged / table.part(number)).exists()]
             shared = context.broadcast(candidates)
             try:
                 task = Task(table, source, card.weights, shared, staged, config.run.device, local_gpus)
-                tasks = max(1, min(len(left), local_gpus or TASKS_PER_SLOT * slots))
+                tasks = max(1, min(len(left), local_gpus or tasks))
                 stage = context.parallelize(left, tasks).mapPartitions(jobs.reporting(functools.partial(_run, task)))
                 if assigned:
                     asks = ResourceProfileBuilder().require(TaskResourceRequests().cpus(1).resource("gpu", 1)).build

@@ -188,12 +188,12 @@ def test_the_table_of_neighbours_is_exact_filtered_and_replaced_only_on_request(
         rankings = zip(model.words, model.most_similar_batch(model.words, k, **among), strict=True)
         return [(w, i, n, pytest.approx(c, abs=1e-6)) for w, found in rankings for i, (n, c) in enumerate(found, 1)]
 
-    monkeypatch.setattr(neighbors, "PART_WORDS", 30)
+    monkeypatch.setattr(neighbors, "PART_ROWS", 100)
     sgspark.neighbors("model", "table", 5)
     assert [tuple(row.values()) for row in pq.read_table("table").to_pylist()] == expected(5)
     with pytest.raises(sgspark.InputError, match="--overwrite"):
         sgspark.neighbors("model", "table", 3)
-    monkeypatch.setattr(neighbors, "PART_WORDS", 1000)
+    monkeypatch.setattr(neighbors, "PART_ROWS", 1000)
     sgspark.neighbors("model", "table", 3, candidates=stock, min_count=2, device="cpu", overwrite=True)
     table = spark.read.parquet("table")
     assert table.dtypes == [("word", "string"), ("rank", "int"), ("neighbor", "string"), ("similarity", "float")]
