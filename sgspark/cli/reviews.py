@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 import sgspark
 from sgspark.cli.options import add_json, add_model_command, add_optional_words, add_output, print_json
-from sgspark.config import Config
 from sgspark.errors import InputError, printable
 from sgspark.pictures import MAP_WORDS
 
@@ -59,13 +58,13 @@ def _scores(model: "Embeddings", options: argparse.Namespace) -> list["Score"]:
     rules: dict[str, Any] = {"case_insensitive": not options.match_case}
     if options.restrict_vocab is not None:
         rules["restrict_vocab"] = options.restrict_vocab
-    reading = Config().updated({"encoding": options.encoding}).input
+    reading = {"encoding": options.encoding}
     scores = [evaluate.word_pairs(model, file, **rules) for file in options.pairs]
     scores += [evaluate.analogies(model, file, **rules) for file in options.analogies]
     if options.text:
-        scores.append(evaluate.held_out_loss(model, options.text, reading))
+        scores.append(evaluate.held_out_loss(model, options.text, **reading))
     if options.sessions:
-        scores.append(evaluate.next_item_recall(model, options.sessions, options.k, reading))
+        scores.append(evaluate.next_item_recall(model, options.sessions, options.k, **reading))
     return scores
 
 

@@ -2,12 +2,12 @@
 
 import itertools
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, TypeAlias
 
 import pyarrow as pa
 
-from sgspark.config import InputConfig, TokenizerConfig
+from sgspark.config import Config, TokenizerConfig
 from sgspark.data.paths import find_files
 from sgspark.data.text import Split, check_files, read_lines
 from sgspark.data.tokenizer import Tokens, ready_tokens, tokenize
@@ -20,7 +20,7 @@ BLOCK_SENTENCES = 20_000
 AS_THEY_ARE = TokenizerConfig(split="whitespace", lowercase=False)
 
 
-def read_held_out(model: Embeddings, corpus: HeldOut, config: InputConfig) -> tuple[str, Iterator[Tokens]]:
+def read_held_out(model: Embeddings, corpus: HeldOut, reading: Mapping[str, Any]) -> tuple[str, Iterator[Tokens]]:
     """A name for `corpus`, and its blocks. It is text files, folders and globs, or else lists of ready tokens."""
     if hasattr(corpus, "toLocalIterator"):
         raise InputError("held-out data is paths or lists of tokens: pass (row[0] for row in frame.toLocalIterator())")
@@ -28,6 +28,7 @@ def read_held_out(model: Embeddings, corpus: HeldOut, config: InputConfig) -> tu
     first = list(itertools.islice(items, 1))
     if not (first and isinstance(first[0], (str, os.PathLike))):
         return "held-out data", _from_lists(itertools.chain(first, items))
+    config = Config().updated(reading).input
     check_files(files := find_files([*first, *items]), config)
     name = files[0].location.name if len(files) == 1 else f"{len(files):,} files"
     lines = read_lines([Split(file.location) for file in files], config.encoding)

@@ -1,8 +1,9 @@
 """How often an item's neighbours hold the item that came next."""
 
+from typing import Any
+
 import numpy as np
 
-from sgspark.config import InputConfig
 from sgspark.evaluate.held_out import HeldOut, read_held_out
 from sgspark.evaluate.scores import Score
 from sgspark.model.embeddings import Embeddings
@@ -11,15 +12,11 @@ from sgspark.model.search import check_k
 BLOCK_NEIGHBORS = 1 << 20
 
 
-def next_item_recall(
-    model: Embeddings,
-    sessions: HeldOut,
-    k: int = 10,
-    reading: InputConfig = InputConfig(),
-) -> Score:
+def next_item_recall(model: Embeddings, sessions: HeldOut, k: int = 10, **reading: Any) -> Score:
     """Over every step from one item to another in `sessions`, how often the second is among the first's `k` nearest.
 
-    Beside it stands the recall of always offering the `k` most frequent other items.
+    Beside it stands the recall of always offering the `k` most frequent other items. `reading` is settings for the
+    input, such as `encoding`.
     """
     check_k(k)
     name, blocks = read_held_out(model, sessions, reading)

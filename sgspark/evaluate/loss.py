@@ -1,11 +1,11 @@
 """Training's own loss, on text that training never saw."""
 
 import math
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from sgspark.config import InputConfig
 from sgspark.data.triples import Triples
 from sgspark.errors import InputError
 from sgspark.evaluate.held_out import HeldOut, read_held_out
@@ -15,8 +15,11 @@ from sgspark.model.embeddings import Embeddings
 STEP_VALUES = 1 << 19  # gathered at once, so that they stay in the cache
 
 
-def held_out_loss(model: Embeddings, corpus: HeldOut, reading: InputConfig = InputConfig()) -> Score:
-    """The mean loss per pair, beside an untrained model's, with triples drawn by the model's settings and seed."""
+def held_out_loss(model: Embeddings, corpus: HeldOut, **reading: Any) -> Score:
+    """The mean loss per pair, beside an untrained model's, with triples drawn by the model's settings and seed.
+
+    `reading` is settings for the input, such as `encoding`.
+    """
     from sgspark.data.drawing import draw_triples  # these load Numba, which no other score needs
     from sgspark.data.sampling import SamplingTables
     from sgspark.data.sentences import encode, in_order, number_copies

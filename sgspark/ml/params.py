@@ -25,8 +25,9 @@ def _param_name(setting: Setting) -> str:
     return MLLIB_NAMES.get(setting.flag or "", first + "".join(map(str.capitalize, rest)))
 
 
-# The column and the session stand in for the input settings and the master.
-PARAM_SETTINGS = {_param_name(s): s for s in SETTINGS if s.section != "input" and s.key != "master"}
+# The column and the session stand in for these, and a function could not be saved with a pipeline.
+LEFT_OUT = {"input", "events", "run.master", "run.tokenizer"}
+PARAM_SETTINGS = {_param_name(s): s for s in SETTINGS if not {s.section, s.name} & LEFT_OUT}
 
 
 class Word2VecParams(HasInputCol, HasOutputCol):

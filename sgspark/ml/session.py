@@ -1,6 +1,7 @@
 """Working inside the caller's session: its Python workers, its columns and its file systems."""
 
 import contextlib
+import re
 import threading
 from collections.abc import Iterator
 from typing import Any
@@ -10,7 +11,6 @@ from pyspark.sql import Column, DataFrame, SparkSession
 from sgspark.config import RunConfig
 from sgspark.errors import InputError
 from sgspark.spark.session import spark_context
-from sgspark.spark.sources import TOKEN_ARRAYS
 
 # Tuners call from several threads. Two trainings at once could each hold cores that the other waits for.
 _ONE_AT_A_TIME = threading.RLock()
@@ -30,7 +30,7 @@ def token_column(dataset: DataFrame, name: str | None) -> tuple[Column, bool]:
     """The input column, and whether it holds text and not arrays of tokens."""
     kinds = dict(dataset.dtypes)
     found = [column for column in kinds if column == name] or [c for c in kinds if c.lower() == str(name).lower()]
-    if not name or not found or kinds[found[0]] not in {"string", *TOKEN_ARRAYS}:
+    if not name or not found or not re.fullmatch(r"string|array<(string|[a-z]*int)>", kinds[found[0]]):
         columns = ", ".join(f"{column} ({kind})" for column, kind in dataset.dtypes)
         raise InputError(
             f"inputCol is {name!r}: name a column of strings, or of arrays of strings or integers, of: {columns}"
