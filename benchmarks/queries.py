@@ -112,7 +112,7 @@ class Bench:
             rows = self.size if form == "binary" else min(self.size, self.options.peer_text_words or self.size)
             peer = sgspark.Embeddings(model.vocabulary[:rows], model.vectors[:rows], None, model.card).to_gensim()
             ours, theirs, format = self.folder / form, self.folder / f"peer-{form}", f"word2vec-{form}"
-            steps = {
+            steps: dict[str, Any] = {
                 "export": (
                     functools.partial(model.export, ours, format),
                     functools.partial(peer.save_word2vec_format, theirs, binary=form == "binary"),
@@ -133,7 +133,7 @@ class Bench:
             frame.write.format("noop").mode("overwrite").save()
         times = []
         for model in (sgspark.ml.Word2VecModel(self.model), feature.Word2VecModel.load(str(self.folder / "mllib"))):
-            model.setInputCol("words")
+            model.set(model.inputCol, "words")
 
             def run(model: Any = model) -> None:
                 model.transform(frame).write.format("noop").mode("overwrite").save()

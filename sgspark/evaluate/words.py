@@ -55,7 +55,7 @@ def known_pairs(
 ) -> KnownPairs:
     pairs = read_pairs(path)
     rows = Lexicon(model, restrict_vocab, case_insensitive).rows([pair[:2] for pair in pairs])
-    known = (rows >= 0).all(axis=1)
+    known = rows.min(axis=1) >= 0
     cosines = unit(model.vectors[rows[known]]).prod(axis=1).sum(axis=1)
     return KnownPairs(rows[known], cosines, np.array([pair[2] for pair in pairs])[known], len(pairs))
 
@@ -80,7 +80,7 @@ def analogies(
     """The share of a file's questions `A B C D` for which D is the word nearest to B - A + C, other than those."""
     sections, lexicon = read_analogies(path), Lexicon(model, restrict_vocab, case_insensitive)
     rows = lexicon.rows([question for questions in sections.values() for question in questions])
-    known = (rows >= 0).all(axis=1)
+    known = rows.min(axis=1) >= 0
     asked, expected = rows[known, :3], rows[known, 3]
     a, b, c = (unit(model.vectors[column]) for column in asked.T)
     guesses = lexicon.standing_for(Search(model.vectors[:restrict_vocab]).nearest(b - a + c, GUESSES, asked).rows)

@@ -1,6 +1,7 @@
 """What executors do with a broadcast model: the mean vector of each row, and the table of all vectors."""
 
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -34,13 +35,14 @@ def means_of(column: Column, is_text: bool, shared: "Broadcast[Embeddings]") -> 
     def means(rows: pa.Array) -> pa.Array:
         return as_lists(mean_vectors(shared.value, rows))
 
-    if hasattr(functions, "arrow_udf"):
-        return functions.arrow_udf(means, "array<float>")(column)
-    # Before Spark 4.1, Arrow batches reach a function of one column only by way of pandas.
-    kind = pa.string() if is_text else pa.list_(pa.string())
-    return functions.pandas_udf(
-        lambda rows: means(pa.array(list(rows), kind, from_pandas=True)).to_pandas(), "array<float>"
-    )(column)
+    def by_pandas(rows: Any) -> Any:
+        return means(
+            pa.array(list(rows), pa.string() if is_text else pa.list_(pa.string()), from_pandas=True)
+        ).to_pandas()
+
+    udfs: Any = functions  # before Spark 4.1, Arrow batches reach a function of one column only by way of pandas
+    udf, function = (udfs.arrow_udf, means) if hasattr(udfs, "arrow_udf") else (udfs.pandas_udf, by_pandas)
+    return udf(function, "array<float>")(column)
 
 
 def vector_rows(shared: "Broadcast[Embeddings]", batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:

@@ -92,8 +92,9 @@ def _joined(blocks: list[tuple[pa.Table, np.ndarray]]) -> tuple[pa.Table, np.nda
         words, block = blocks.pop()
         if block.shape[1] != vectors.shape[1]:
             raise ValueError(f"it has vectors of {vectors.shape[1]} values and of {block.shape[1]}")
-        if not (sound := abs(block) < LARGEST).all():
-            raise ValueError(f"the vector of {words['word'][sound.all(axis=1).argmin()].as_py()!r} is NaN or huge")
+        if not -LARGEST < block.min() <= block.max() < LARGEST:
+            word = words["word"][(abs(block) < LARGEST).all(axis=1).argmin()].as_py()
+            raise ValueError(f"the vector of {word!r} is NaN or huge")
         vectors[rows - len(block) : rows] = block
         rows -= len(block)
     return vocabulary, vectors

@@ -4,11 +4,13 @@ Scores are made a tile at a time, by one matrix product that fits the cache. Eac
 as a floor, and few of a later tile's scores pass it, so choosing costs one comparison for each score.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from sgspark.errors import InputError
+from sgspark.model.threads import in_parallel
 
 QUERY_BLOCK = 512
 TILE_SCORES = 1 << 20
@@ -52,8 +54,8 @@ class Search:
         k = min(int(k), len(self.vectors))
         wanted = min(k + exclude.shape[1], len(self.vectors))
         found = Neighbors(np.empty((len(queries), k), np.int64), np.empty((len(queries), k), np.float32))
-        step = self.block_size(wanted)
-        for block in (slice(start, start + step) for start in range(0, len(queries), step)):
+
+        def answer(block: slice) -> None:
             rows, cosines = self.top(unit(queries[block]), wanted)
             rows = rows if self._candidates is None else self._candidates[rows]
             for banned in exclude[block].T:
@@ -61,11 +63,13 @@ class Search:
             kept = np.argsort(rows < 0, axis=1, kind="stable")[:, :k]
             found.rows[block] = np.take_along_axis(rows, kept, axis=1)
             found.cosines[block] = np.take_along_axis(cosines, kept, axis=1).clip(-1, 1)
+
+        self.in_blocks(answer, len(queries), wanted)
         return found
 
-    def block_size(self, k: int) -> int:
-        """How many queries `top` takes at once."""
-        return max(1, min(QUERY_BLOCK, TILE_SCORES // (4 * k)))
+    def in_blocks(self, answer: Callable[[slice], None], queries: int, k: int) -> None:
+        step = max(1, min(QUERY_BLOCK, TILE_SCORES // (4 * k)))
+        in_parallel(answer, [slice(start, start + step) for start in range(0, queries, step)])
 
     def top(self, queries: np.ndarray, k: int) -> Neighbors:
         """The best `k` places in `self.vectors` for each of a block of unit `queries`."""

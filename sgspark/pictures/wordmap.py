@@ -60,10 +60,12 @@ def draw_map(model: Embeddings, words: Sequence[Word], top: int, k: int, kind: s
         axes = figure.add_axes((0, 0, 1, 1), xlim=(-0.07, 1.07), ylim=(-0.05, 1.05))
         axes.set_axis_off()
         colours = [COLOURS[group % len(COLOURS)] for group in groups.values()]
-        axes.scatter(*points.T, s=[48 if row in asked else 12 for row in rows], c=colours, linewidths=0)
+        axes.scatter(
+            points[:, 0], points[:, 1], s=[48 if row in asked else 12 for row in rows], c=colours, linewidths=0
+        )
         texts = []
         for row, label, point, colour in zip(rows, labels, points, colours, strict=True):
-            look: dict[str, Any] = {"size": 13, "weight": "bold"} if row in asked else {"size": 10}
+            look: dict[str, Any] = {"size": 14, "weight": "bold"} if row in asked else {"size": 11}
             look |= {"color": colour if words else INK, "family": fonts, "ha": "center", "va": "center"}
             texts.append(axes.annotate(label, point, (0, 0), textcoords="offset points", gid=f"word-{row}", **look))
         _spread(figure, texts, axes.transData.transform(points))
@@ -111,7 +113,7 @@ def _layout(vectors: np.ndarray) -> np.ndarray:
     """[words, 2], from 0 to 1. The same vectors give the same map."""
     if len(vectors) < 3:
         return np.linspace((0.3, 0.5), (0.7, 0.5), len(vectors))
-    perplexity = min(15, (len(vectors) - 1) / 2)
+    perplexity = min(30, (len(vectors) - 1) / 2)
     points = TSNE(perplexity=perplexity, init="random", random_state=0).fit_transform(unit(vectors))
     return (points - points.min(axis=0)) / np.ptp(points, axis=0).clip(min=1e-9)
 
@@ -120,13 +122,14 @@ def _spread(figure: Figure, texts: list[Any], dots: np.ndarray) -> None:
     """Put each label, in turn, at the nearest place around its dot where it covers least of the others."""
     renderer, pixels = FigureCanvasAgg(figure).get_renderer(), figure.dpi / 72
     around = np.array([(1, 0), (-1, 0), (0, 1), (0, -1), (1, 1), (-1, 1), (1, -1), (-1, -1)])
+    middle = np.array(figure.bbox.size) / 2
     centers, halves = list(dots), [np.full(2, 2 * pixels)] * len(dots)
     for text, dot in zip(texts, dots, strict=True):
         half = np.array(text.get_window_extent(renderer).size) / 2 + (pixels, 0)
         shifts = np.concatenate([around * (half + gap * pixels) for gap in (3, 9, 16)])
         apart = abs((dot + shifts)[:, None] - np.array(centers))
         covered = (half + np.array(halves) - apart).clip(min=0).prod(axis=2).sum(axis=1)
-        outside = (abs(dot + shifts - figure.bbox.size / 2) + half > figure.bbox.size / 2).any(axis=1)
+        outside = (abs(dot + shifts - middle) + half > middle).any(axis=1)
         shift = shifts[np.argmin(covered + 1e9 * outside)]
         text.xyann = tuple(shift / pixels)
         centers.append(dot + shift)

@@ -1,5 +1,7 @@
 """The neighbour search in PyTorch, for an executor's GPU. It runs on any device, and is tested on the CPU."""
 
+from collections.abc import Callable
+
 import numpy as np
 import torch
 
@@ -20,8 +22,10 @@ class DeviceSearch(Search):
             raise InputError(f"the candidates take {size}, more than the GPU has free: give --device cpu") from None
         self.on_device *= torch.tensor(self.scales, device=device)[:, None]
 
-    def block_size(self, k: int) -> int:
-        return max(1, BLOCK_SCORES // len(self.vectors))
+    def in_blocks(self, answer: Callable[[slice], None], queries: int, k: int) -> None:
+        step = max(1, BLOCK_SCORES // len(self.vectors))
+        for start in range(0, queries, step):
+            answer(slice(start, start + step))
 
     def top(self, queries: np.ndarray, k: int) -> Neighbors:
         scores = torch.tensor(queries, device=self.on_device.device) @ self.on_device.T

@@ -52,9 +52,10 @@ def test_filters(sgspark):
 def test_evaluate_and_report(sgspark):
     Path("pairs.csv").write_text("man,king,9\nking,queen,5\nman,woman,1\nman,child,3\n")
     Path("questions.txt").write_text(": royal\nman king woman queen\n")
-    data = "--pairs pairs.csv --analogies questions.txt --sessions pairs.csv -k 1"
+    Path("seen.txt").write_text("man king queen child\n")
+    data = "--pairs pairs.csv --analogies questions.txt --sessions seen.txt -k 1"
     scores = [(s["measure"], s["value"], s["coverage"]) for s in sgspark(f"evaluate model {data} --json")]
-    assert scores == [("spearman", 1, 0.75), ("accuracy", 1, 1), ("recall@1", pytest.approx(1 / 3), 3 / 8)]
+    assert scores == [("spearman", 1, 0.75), ("accuracy", 1, 1), ("recall@1", 0.5, 2 / 3)]
     assert "3 of 4 pairs (75.0%)" in sgspark(f"evaluate model {data}")
     sgspark(f"report model -o page.html {data}")
     assert "3 of 4 pairs (75.0%)" in Path("page.html").read_text()

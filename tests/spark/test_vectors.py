@@ -45,6 +45,11 @@ def small(spark, tmp_path):
     return sgspark.load(save_model(tmp_path / "small", {"a": (2, 0), "b": (0, 4), "9007199254740993": (6, 6)}))
 
 
+def here(name):
+    """Spark would look for a relative path in the folder where its JVM started."""
+    return str(Path(name).resolve())
+
+
 def features(frame):
     return [row.features.toArray().tolist() for row in frame.collect()]
 
@@ -92,8 +97,8 @@ def test_it_is_tuned_saved_and_loaded_in_a_pipeline_and_leaves_the_session_alone
     assert (best.getMaxVocab(), best.uid, len(best.embeddings)) == (100, word2vec.uid, 60)
     assert purity(best.embeddings.words, best.embeddings.vectors) > 0.98
 
-    tuned.save("tuned")
-    loaded = CrossValidatorModel.load("tuned")
+    tuned.save(here("tuned"))
+    loaded = CrossValidatorModel.load(here("tuned"))
     assert isinstance(loaded.bestModel, PipelineModel)
     assert loaded.getEstimator().getStages()[0].extractParamMap() == word2vec.extractParamMap()
     expected = [best.embeddings.embed(row.words) for row in documents.collect()]
@@ -124,7 +129,7 @@ def test_transform_averages_known_tokens_only(spark, small, monkeypatch, has_arr
 
 def test_mllib_opens_an_export_and_gives_the_same_answers(spark, small):
     small.export("exported", "mllib")
-    ours, theirs = Word2VecModel(small, **COLUMNS), feature.Word2VecModel.load("exported")
+    ours, theirs = Word2VecModel(small, **COLUMNS), feature.Word2VecModel.load(here("exported"))
     assert sorted(ours.getVectors().collect()) == sorted(theirs.getVectors().collect())
     assert ours.getVectors().dtypes == theirs.getVectors().dtypes
     for query in ("a", Vectors.dense(1, 3), Vectors.sparse(2, {1: 2})):
@@ -139,9 +144,9 @@ def test_mllib_opens_an_export_and_gives_the_same_answers(spark, small):
 
 def test_a_model_that_mllib_trained_is_imported_and_loaded(spark, documents):
     theirs = feature.Word2Vec(vectorSize=4, **COLUMNS).fit(documents)
-    theirs.save("theirs")
+    theirs.save(here("theirs"))
     expected = {row.word: row.vector.toArray().tolist() for row in theirs.getVectors().collect()}
-    imported, loaded = sgspark.import_vectors("theirs", "imported"), Word2VecModel.load("theirs")
+    imported, loaded = sgspark.import_vectors("theirs", "imported"), Word2VecModel.load(here("theirs"))
     assert dict(zip(imported.words, imported.vectors.tolist(), strict=True)) == expected
     assert np.allclose(features(loaded.transform(documents)), features(theirs.transform(documents)), atol=1e-6)
     (part := next(Path("theirs/data").glob("*.parquet"))).write_bytes(part.read_bytes()[:-9])
@@ -150,24 +155,24 @@ def test_a_model_that_mllib_trained_is_imported_and_loaded(spark, documents):
 
 
 def test_a_saved_model_is_replaced_only_on_request_even_by_itself(spark, small):
-    Word2VecModel(small, **COLUMNS).save("my model #1")
-    model = Word2VecModel.load("my model #1")
+    Word2VecModel(small, **COLUMNS).save(here("my model #1"))
+    model = Word2VecModel.load(here("my model #1"))
     with pytest.raises(sgspark.InputError, match="already exists"):
-        model.save("my model #1")
-    model.write().overwrite().save("my model #1")
+        model.save(here("my model #1"))
+    model.write().overwrite().save(here("my model #1"))
     assert sgspark.load("my model #1/model").card == small.card
     assert (
         json.loads(next(Path("my model #1/metadata").glob("part*")).read_text())["class"] == "sgspark.ml.Word2VecModel"
     )
     Path("my model #1/model/vocab.parquet").write_bytes(b"damaged")
     with pytest.raises(sgspark.InputError, match=r"my model #1/model/vocab\.parquet"):
-        Word2VecModel.load("my model #1")
+        Word2VecModel.load(here("my model #1"))
 
 
 def test_errors_name_params(spark, documents, small):
     with pytest.raises(sgspark.InputError, match="minCount"):
         Word2Vec(minCount=10**6, workDir="scratch", **COLUMNS).fit(documents)
-    assert os.listdir("scratch") == []
+    assert not list(Path().glob("scratch/*"))
     with pytest.raises(sgspark.InputError, match=r"inputCol is 'label'.*words \(array<string>\)"):
         Word2Vec(inputCol="label").fit(documents)
     with pytest.raises(sgspark.InputError, match="another outputCol"):
@@ -195,7 +200,7 @@ def test_the_table_of_neighbours_is_exact_filtered_and_replaced_only_on_request(
         sgspark.neighbors("model", "table", 3)
     monkeypatch.setattr(neighbors, "PART_ROWS", 1000)
     sgspark.neighbors("model", "table", 3, candidates=stock, min_count=2, device="cpu", overwrite=True)
-    table = spark.read.parquet("table")
+    table = spark.read.parquet(here("table"))
     assert table.dtypes == [("word", "string"), ("rank", "int"), ("neighbor", "string"), ("similarity", "float")]
     assert sorted(table.collect(), key=lambda row: (int(row.word[1:]), row.rank)) == expected(3, candidates=stock[:3])
     assert sorted(os.listdir()) == ["model", "table"]

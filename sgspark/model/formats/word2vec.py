@@ -11,6 +11,7 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.lib.stride_tricks import sliding_window_view
 
 from sgspark.model.formats import decimal_rows, row_blocks, write_lines
 
@@ -58,20 +59,19 @@ def read(source: pa.NativeFile, binary: bool, header: bool | None) -> Iterator[B
 
 
 def _binary_blocks(stream: io.BufferedReader, dim: int) -> Iterator[Block]:
-    # word2vec.c ends a row with a newline and gensim does not. The last group takes a row that the block cuts.
-    record = re.compile(rb"\n?+([^ \n]++) (.{%d})|(.+)" % (4 * dim), re.DOTALL)
+    # word2vec.c ends a row with a newline and gensim does not. A row that the block cuts matches with no word.
+    record = re.compile(rb"(\n?+[^ \n]++) .{%d}|.+" % (4 * dim), re.DOTALL)
     rest, rows = stream.read(BLOCK_BYTES), 0
     word, *values = rest.partition(b"\n")[0].split() or [b""]
     if len(values) == dim > 1 and all(map(_is_number, values)):
         raise ValueError(f"the values of {_shown(word)} are decimal, so its format is `word2vec-text`")
-    while rest.strip(b"\n"):
-        records = record.findall(rest)
-        rest = records.pop()[2] if records[-1][2] else b""
-        if not records:
+    while re.search(rb"[^\n]", rest):
+        if not (words := list(filter(None, record.findall(rest)))):
             raise ValueError(f"row {rows + 1:,} is cut short, or is not a word, a space and {dim} float32 values")
-        rows += len(records)
-        yield [row[0] for row in records], np.frombuffer(b"".join([row[1] for row in records]), "<f4").reshape(-1, dim)
-        rest += stream.read(BLOCK_BYTES)
+        ends = np.cumsum(np.fromiter(map(len, words), np.int64) + 1 + 4 * dim)
+        payloads = sliding_window_view(np.frombuffer(rest, np.uint8), 4 * dim)[ends - 4 * dim]
+        yield b" ".join(words).replace(b"\n", b"").split(b" "), payloads.view("<f4")
+        rest, rows = rest[ends[-1] :] + stream.read(BLOCK_BYTES), rows + len(words)
 
 
 def _text_blocks(stream: io.BufferedReader, start: bytes, dim: int, number: int) -> Iterator[Block]:
