@@ -1,12 +1,16 @@
 """What executors do with a broadcast model: the mean vector of each row, and the table of all vectors."""
 
+import uuid
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 from pyspark import Broadcast
-from pyspark.sql import Column, functions
+from pyspark.ml.functions import array_to_vector
+from pyspark.ml.linalg import VectorUDT
+from pyspark.sql import Column, DataFrame, functions
 from scipy.sparse import csr_array
 
 from sgspark.data.tokenizer import ready_tokens, tokenize
@@ -28,21 +32,32 @@ def mean_vectors(model: Embeddings, rows: pa.Array) -> np.ndarray:
 
 
 def means_of(column: Column, is_text: bool, shared: "Broadcast[Embeddings]") -> Column:
-    """A column of arrays. No other column leaves the JVM."""
-
+    """A column of Spark's vectors. No other column leaves the JVM."""
     column = column if is_text else column.cast("array<string>")  # pandas would turn ids beside a null into floats
 
-    def means(rows: pa.Array) -> pa.Array:
-        return as_lists(mean_vectors(shared.value, rows))
+    def by_arrow(rows: pa.Array) -> pa.Array:
+        """As Spark stores dense vectors, which spares the JVM a pass over them."""
+        values, size = as_lists(mean_vectors(shared.value, rows).astype(np.float64)), len(rows)
+        fields = [np.ones(size, np.int8), pa.nulls(size, pa.int32()), pa.nulls(size, pa.list_(pa.int32())), values]
+        return pa.StructArray.from_arrays(fields, VectorUDT.sqlType().names)
 
-    def by_pandas(rows: Any) -> Any:
-        return means(
-            pa.array(list(rows), pa.string() if is_text else pa.list_(pa.string()), from_pandas=True)
-        ).to_pandas()
+    def by_pandas(rows: pd.Series) -> pd.Series:
+        rows = pa.array(list(rows), pa.string() if is_text else pa.list_(pa.string()), from_pandas=True)
+        return as_lists(mean_vectors(shared.value, rows)).to_pandas()
 
-    udfs: Any = functions  # before Spark 4.1, Arrow batches reach a function of one column only by way of pandas
-    udf, function = (udfs.arrow_udf, means) if hasattr(udfs, "arrow_udf") else (udfs.pandas_udf, by_pandas)
-    return udf(function, "array<float>")(column)
+    udfs: Any = functions
+    if hasattr(udfs, "arrow_udf"):  # since Spark 4.1
+        return udfs.arrow_udf(by_arrow, VectorUDT())(column)
+    return array_to_vector(udfs.pandas_udf(by_pandas, "array<float>")(column))
+
+
+def row_by_row(dataset: DataFrame) -> DataFrame:
+    """The same rows, in the same order and partitions, but no longer straight from a scan of columns.
+
+    On such a scan, Spark 4.3 turns a UDF's rows back into columns, which is slow, and fails if any holds vectors.
+    """
+    name = f"_{uuid.uuid4().hex}"
+    return dataset.select("*", functions.explode(functions.array(functions.lit(0))).alias(name)).drop(name)
 
 
 def vector_rows(shared: "Broadcast[Embeddings]", batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:

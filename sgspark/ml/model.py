@@ -14,7 +14,7 @@ from pyspark.ml.util import DefaultParamsReader, DefaultParamsWriter, MLReadable
 from pyspark.sql import DataFrame
 
 from sgspark.errors import InputError
-from sgspark.ml.means import means_of, vector_rows
+from sgspark.ml.means import means_of, row_by_row, vector_rows
 from sgspark.ml.params import Word2VecParams
 from sgspark.ml.session import HadoopPath, borrowed, token_column
 from sgspark.model.embeddings import Embeddings, Ranking, Word
@@ -64,8 +64,10 @@ class Word2VecModel(Model, Word2VecParams, MLReadable["Word2VecModel"], MLWritab
         if is_text and not self.embeddings.card.tokenizer:
             raise InputError("inputCol holds text, and this model has no tokenizer: give it arrays of tokens")
         with borrowed() as session:
-            means = array_to_vector(means_of(column, is_text, self._shared(session.sparkContext)))
-        return dataset.select("*", means.alias(name, metadata={"ml_attr": {"num_attrs": self.embeddings.dim}}))
+            means = means_of(column, is_text, self._shared(session.sparkContext))
+        return row_by_row(dataset).select(
+            "*", means.alias(name, metadata={"ml_attr": {"num_attrs": self.embeddings.dim}})
+        )
 
     def _shared(self, context: SparkContext) -> "Broadcast[Embeddings]":
         """Only what executors need, sent once."""

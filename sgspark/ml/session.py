@@ -6,10 +6,12 @@ import threading
 from collections.abc import Iterator
 from typing import Any
 
+from py4j.protocol import Py4JError
 from pyspark.sql import Column, DataFrame, SparkSession
 
 from sgspark.config import RunConfig
 from sgspark.errors import InputError
+from sgspark.spark.failures import root_cause
 from sgspark.spark.session import spark_context
 
 # Tuners call from several threads. Two trainings at once could each hold cores that the other waits for.
@@ -53,4 +55,7 @@ class HadoopPath:
         self._fs.copyFromLocalFile(self._java("file", None, local), self._path)
 
     def download(self, local: str) -> None:
-        self._fs.copyToLocalFile(False, self._path, self._java("file", None, local), True)
+        try:
+            self._fs.copyToLocalFile(False, self._path, self._java("file", None, local), True)
+        except Py4JError as error:  # Hadoop keeps checksums of its own, and names a file that fails them
+            raise InputError(f"cannot read {self._path} ({root_cause(error)}): check it, or restore it") from None

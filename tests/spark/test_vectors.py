@@ -127,6 +127,15 @@ def test_transform_averages_known_tokens_only(spark, small, monkeypatch, has_arr
     )
 
 
+def test_transform_keeps_the_order_and_the_vectors_of_a_parquet_table(spark, small):
+    model = Word2VecModel(small, inputCol="words", outputCol="first")
+    rows = spark.range(0, 50, 1, 1).selectExpr("id", "array(if(id % 2 = 0, 'a', 'b')) as words")
+    model.transform(rows).write.parquet(here("table"))
+    again = model.setOutputCol("features").transform(spark.read.parquet(here("table"))).collect()
+    assert [(row.id, row.features) for row in again] == [(i, row.first) for i, row in enumerate(again)]
+    assert again[49].features == Vectors.dense(0, 4)
+
+
 def test_mllib_opens_an_export_and_gives_the_same_answers(spark, small):
     small.export("exported", "mllib")
     ours, theirs = Word2VecModel(small, **COLUMNS), feature.Word2VecModel.load(here("exported"))
