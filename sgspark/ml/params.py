@@ -33,7 +33,8 @@ PARAM_SETTINGS = {_param_name(s): s for s in SETTINGS if not {s.section, s.name}
 class Word2VecParams(HasInputCol, HasOutputCol):
     def __init__(self) -> None:
         super().__init__()
-        self._setDefault(**{name: s.default for name, s in PARAM_SETTINGS.items()}, **dict.fromkeys(MLLIB_ONLY))
+        defaults = {name: setting.default for name, setting in PARAM_SETTINGS.items()} | dict.fromkeys(MLLIB_ONLY)
+        self._setDefault(**defaults | {"shards": "tokens"})  # nobody sees these shards, and tokens are smaller
 
     def setParams(self, **params: Any) -> Self:
         for name in params:
@@ -47,10 +48,9 @@ class Word2VecParams(HasInputCol, HasOutputCol):
         return self.getOrDefault(name) if self.isSet(name) else None
 
     def settings(self) -> dict[str, Any]:
-        """Those that the user set, as `sgspark.train` takes them."""
-        return {
-            s.name: _parse(name, value) for name, s in PARAM_SETTINGS.items() if (value := self.given(name)) is not None
-        }
+        """The params as `sgspark.train` takes them."""
+        values = {name: self.getOrDefault(name) for name in PARAM_SETTINGS}
+        return {PARAM_SETTINGS[name].name: _parse(name, value) for name, value in values.items() if value is not None}
 
     @staticmethod
     def in_own_terms(message: str) -> str:
