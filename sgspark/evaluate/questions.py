@@ -11,6 +11,7 @@ from sgspark.storage import PathLike
 
 NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d{1,2})?")
 RATING = re.compile(r"simlex|human|score|rating|similarity|mean|^sim$", re.IGNORECASE)
+NO_RATING = re.compile(r"[-+]?(nan|inf|infinity)|n/?a|null|none|#.+|\W+|(.*\s)?[-+]?\d\S*", re.IGNORECASE)
 HEADING = re.compile(r'"?:(\s.+|\S+)')
 Lines = list[tuple[int, str]]
 Fields = list[str]
@@ -30,7 +31,7 @@ def read_pairs(path: PathLike) -> list[tuple[str, str, float]]:
     header, rows = _table(path, _uncommented(path), fits, "two words and a rating, such as `tiger cat 7.35`")
     numbered = len(rows[0]) > 3 and all(row[0].isdigit() for row in rows) and not all(row[1].isdigit() for row in rows)
     if numbered:
-        header, rows = header[1:], [row[1:] for row in rows]
+        header, rows = header[1 - len(rows[0]) :], [row[1:] for row in rows]
     numeric = [i for i in range(2, min(map(len, rows))) if all(NUMBER.fullmatch(row[i]) for row in rows)]
     if len(numeric) > 1:
         numeric = [i for i in numeric if i < len(header) and RATING.search(header[i])][:1]
@@ -67,11 +68,18 @@ def _table(path: PathLike, lines: Lines, fits: Callable[[Fields], bool], shape: 
     rows = max(tries, key=lambda rows: sum(map(fits, rows)))
     if (first := next((i for i, row in enumerate(rows) if fits(row)), None)) is None:
         raise InputError(f"{path} has {'no line' if titled else 'a section with no line'} of {shape}: check the file")
-    start = first if titled else 0
+    start = first - (first > 0 and _is_spoilt(lines[first - 1][1], rows[first - 1], rows[first])) if titled else 0
     for (number, line), row in zip(lines[start:], rows[start:], strict=True):
         if not fits(row):
             raise InputError(f"line {number} of {path}, {line[:60]!r}, is not {shape}: mend it, or start it with #")
     return Table(rows[first - 1] if first else [], rows[first:])
+
+
+def _is_spoilt(line: str, fields: Fields, below: Fields) -> bool:
+    """Whether the line above the first row is no header, but a row whose rating is missing or mistyped."""
+    if len(fields) == 2:
+        return "\t" in line or line.endswith((",", ";"))
+    return len(fields) == len(below) and bool(NO_RATING.fullmatch(fields[-1])) and not RATING.search(fields[-1])
 
 
 def _fields(line: str, separator: str | None) -> Fields:

@@ -52,7 +52,8 @@ def read_vectors(source: Location, format: str | None, encoding: str = "utf-8", 
     except LookupError:
         raise InputError(f"--encoding must be the name of an encoding, such as cp1252, not {encoding!r}") from None
     except (ValueError, OSError, pa.ArrowException) as error:
-        raise InputError(f"{source} is damaged or is not {format}: {error}. Check the file and --format") from None
+        kind = "vectors as text" if format == "text" else format
+        raise InputError(f"{source} is damaged or is not {kind}: {error}. Check the file and --format") from None
     if (rows := _rows_to_keep(source, vocabulary, keep_first)) is not None:
         vocabulary, vectors = vocabulary.take(rows), vectors[rows]
     vectors.flags.writeable = False

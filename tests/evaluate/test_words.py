@@ -84,6 +84,8 @@ def test_questions_as_they_are_saved(tmp_path, text):
     [
         (read_pairs, b"", "no line of two words"),
         (read_pairs, b"a b 1\nc d high\n", "line 2 of"),
+        (read_pairs, b"a b n/a\nc d 1\n", "line 1 of"),
+        (read_pairs, b"one,two,score\na,b,\nc,d,1\n", "line 2 of"),
         (read_pairs, b"a b 1 2\nc d 3 4\n", "which column"),
         (read_pairs, b"caf\xe9 b 1\n", "not UTF-8"),
         (read_analogies, b"a b 1\n", "no line of four words"),
