@@ -152,6 +152,7 @@ class Bench:
         fitted: list[Any] = []
         ours = seconds(lambda: fitted.append(sgspark.ml.Word2Vec(**params).fit(frame)))
         self.size = len(fitted[0].embeddings)
+        print(f"sgspark's {ours:.1f} s by stage:", fitted[0].embeddings.card.stage_seconds, flush=True)
         self.show(
             f"fit, maxIter {self.options.iterations}", ours, seconds(lambda: feature.Word2Vec(**params).fit(frame)), 10
         )

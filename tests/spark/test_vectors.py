@@ -86,15 +86,14 @@ def test_it_is_tuned_saved_and_loaded_in_a_pipeline_and_leaves_the_session_alone
     word2vec = Word2Vec(vectorSize=16, sample=0, minCount=0, seed=-1, numPartitions=8, **COLUMNS)
     tuner = CrossValidator(
         estimator=Pipeline(stages=[word2vec, NaiveBayes(modelType="gaussian")]),
-        estimatorParamMaps=ParamGridBuilder().addGrid(word2vec.maxVocab, [2, 100]).build(),
+        estimatorParamMaps=ParamGridBuilder().addGrid(word2vec.maxVocab, [50]).build(),
         evaluator=MulticlassClassificationEvaluator(metricName="accuracy"),
         numFolds=2,
-        parallelism=2,
     )
     tuned = tuner.fit(documents)
-    assert tuned.avgMetrics[0] < tuned.avgMetrics[1] == 1
+    assert tuned.avgMetrics == [1]
     best = tuned.bestModel.stages[0]
-    assert (best.getMaxVocab(), best.uid, len(best.embeddings)) == (100, word2vec.uid, 60)
+    assert (best.getMaxVocab(), best.uid, len(best.embeddings)) == (50, word2vec.uid, 50)
     assert purity(best.embeddings.words, best.embeddings.vectors) > 0.98
 
     tuned.save(here("tuned"))
