@@ -151,11 +151,16 @@ class Bench:
         params |= {"numPartitions": usable_cores(), "minCount": 5 if corpus else 1}
         fitted: list[Any] = []
         ours = seconds(lambda: fitted.append(sgspark.ml.Word2Vec(**params).fit(frame)))
+        again = seconds(lambda: sgspark.ml.Word2Vec(**params).fit(frame))
         self.size = len(fitted[0].embeddings)
-        print(f"sgspark's {ours:.1f} s by stage:", fitted[0].embeddings.card.stage_seconds, flush=True)
-        self.show(
-            f"fit, maxIter {self.options.iterations}", ours, seconds(lambda: feature.Word2Vec(**params).fit(frame)), 10
+        print(
+            f"sgspark took {ours:.1f} s, then {again:.1f} s; the first by stage:",
+            fitted[0].embeddings.card.stage_seconds,
+            flush=True,
         )
+        theirs = seconds(lambda: feature.Word2Vec(**params).fit(frame))
+        self.show("fit, first in the session", ours, theirs, 10)
+        self.show("fit, a later one", again, theirs, 10)
 
     def _documents(self) -> Any:
         """Tokens with Zipf's frequencies, among which every word comes at least once."""

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import sgspark
 from sgspark.cli.options import add_json, add_model_command, add_optional_words, add_output, print_json
+from sgspark.config import find_setting
 from sgspark.errors import InputError, printable
 from sgspark.pictures import MAP_WORDS
 
@@ -14,11 +15,12 @@ if TYPE_CHECKING:
     from sgspark.evaluate import Score
     from sgspark.model.embeddings import Embeddings
 
+READING = ("format", "encoding", "column", "tokenizer", "user", "time", "item", "gap", "time-format")
 DATA = {
     "pairs": "lines `WORD WORD RATING`, for their correlation with the cosines",
     "analogies": "lines `A B C D`, such as questions-words.txt, for the accuracy",
     "text": "held-out text, for the loss",
-    "sessions": "held-out items in order, a session on each line, for next-item recall",
+    "sessions": "held-out items in order, a session on each row or a table of events, for next-item recall",
 }
 
 
@@ -49,7 +51,9 @@ def add_commands(commands: Any) -> None:
             help="frequent words that pairs and analogies may use (default 300000)",
         )
         parser.add_argument("--match-case", action="store_true", help="in pairs and analogies, let case matter")
-        parser.add_argument("--encoding", default="utf-8", help="of --text and --sessions (default utf-8)")
+        held_out = parser.add_argument_group("reading --text and --sessions, as in `sgspark train`")
+        for flag in READING:
+            held_out.add_argument(f"--{flag}", dest=flag, help=find_setting(flag).help.replace("%", "%%"))
 
 
 def _scores(model: "Embeddings", options: argparse.Namespace) -> list["Score"]:
@@ -58,7 +62,7 @@ def _scores(model: "Embeddings", options: argparse.Namespace) -> list["Score"]:
     rules: dict[str, Any] = {"case_insensitive": not options.match_case}
     if options.restrict_vocab is not None:
         rules["restrict_vocab"] = options.restrict_vocab
-    reading = {"encoding": options.encoding}
+    reading = {flag: value for flag in READING if (value := getattr(options, flag)) is not None}
     scores = [evaluate.word_pairs(model, file, **rules) for file in options.pairs]
     scores += [evaluate.analogies(model, file, **rules) for file in options.analogies]
     if options.text:

@@ -61,8 +61,8 @@ class Word2VecModel(Model, Word2VecParams, MLReadable["Word2VecModel"], MLWritab
         (column, is_text), name = token_column(dataset, self.given("inputCol")), self.getOutputCol()
         if name.lower() in map(str.lower, dataset.columns):
             raise InputError(f"the column {name} already exists: choose another outputCol")
-        if is_text and not self.embeddings.card.tokenizer:
-            raise InputError("inputCol holds text, and this model has no tokenizer: give it arrays of tokens")
+        if is_text and (not (tokenizer := self.embeddings.card.tokenizer) or tokenizer.function):
+            raise InputError("inputCol holds text, and this model stores no tokenizer: give it arrays of tokens")
         with borrowed() as session:
             means = means_of(column, is_text, self._shared(session.sparkContext))
         return row_by_row(dataset).select(

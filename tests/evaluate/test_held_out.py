@@ -2,14 +2,18 @@ import dataclasses
 import math
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import torch
 
 import sgspark
 from sgspark import evaluate
-from sgspark.data.triples import Triples
+from sgspark.config import TrainingConfig
 from sgspark.evaluate import items, loss
+from sgspark.kernels.weights import Weights
 from tests.corpora import save_model
+from tests.kernels.test_kernels import Subject, random_triples
 
 
 @pytest.fixture
@@ -30,28 +34,36 @@ def test_recall_and_its_baseline_by_hand(shop, tmp_path, monkeypatch):
     assert evaluate.next_item_recall(shop, sessions, k=50).value == 1
 
 
+def test_sessions_come_from_arrays_or_events_as_in_training(shop, tmp_path):
+    pq.write_table(pa.table({"id": [1, 2], "items": [[10, 20, 30], [30, 40]]}), tmp_path / "arrays.parquet")
+    events = [("a", "10:02", 30), ("a", "10:00", 10), ("a", "12:01", 40), ("a", "10:01", 20), ("a", "12:00", 30)]
+    (tmp_path / "events.csv").write_text("who,at,sku\n" + "".join(f"{u},2026-05-01 {t},{i}\n" for u, t, i in events))
+    for name, reading in {"arrays.parquet": {}, "events.csv": {"user": "who", "time": "at", "item": "sku"}}.items():
+        score = evaluate.next_item_recall(shop, tmp_path / name, k=1, **reading)
+        assert (score.value, score.total) == (2 / 3, 3)
+
+
 @pytest.mark.parametrize("score", [evaluate.next_item_recall, evaluate.held_out_loss])
 @pytest.mark.parametrize("data", [[], [[1, 2]], [[10], [20]]])
 def test_with_no_known_pair_there_is_no_score(shop, score, data):
     assert score(shop, data).value is None
 
 
-def test_the_loss_is_the_cross_entropy_of_the_unmasked_targets(monkeypatch):
-    monkeypatch.setattr(loss, "STEP_VALUES", 100)
-    random = np.random.default_rng(0)
-    inputs, outputs = random.normal(0, 3, (2, 6, 4)).astype(np.float32)
-    offsets = np.append(0, random.integers(1, 4, 40).cumsum())
-    triples = Triples(
-        random.integers(6, size=40), offsets, random.integers(6, size=offsets[-1]), random.integers(6, size=(40, 3))
+@pytest.mark.parametrize("architecture", ["skipgram", "cbow"])
+@pytest.mark.parametrize("objective", ["negatives", "softmax"])
+def test_the_loss_is_the_one_that_training_reports(monkeypatch, architecture, objective):
+    monkeypatch.setattr(loss, "STEP_VALUES", 1000)
+    config = TrainingConfig(architecture=architecture, objective=objective, kernel="reference")
+    triples, matrices = (
+        random_triples(40, words=6, window=2, k=3),
+        torch.randn(2, 6, 16, generator=torch.manual_seed(0)),
     )
-    terms = [
-        (inputs[context] @ outputs[target], label)
-        for t, center in enumerate(triples.centers)
-        for context in triples.contexts[offsets[t] : offsets[t + 1]]
-        for target, label in [(center, 1), *((other, 0) for other in triples.negatives[t] if other != center)]
-    ]
-    expected = torch.nn.functional.binary_cross_entropy_with_logits(*torch.tensor(terms).T, reduction="sum")
-    assert loss._summed_loss(inputs, outputs, triples) == pytest.approx((float(expected), len(terms)), rel=1e-5)
+    losses = loss.summed_loss(*matrices.numpy(), triples, config)
+    for expected in losses:  # the second is with outputs of zero
+        kernel = Subject(config.torch_kernel)
+        reported = kernel.train(Weights(matrices, 16), triples, 0.0, cbow=10 * (architecture == "cbow"))[1]
+        assert reported == pytest.approx(expected, rel=1e-5)
+        matrices[1] = 0
 
 
 def test_zero_outputs_lose_ln_2_for_each_target_at_any_size(tmp_path):
