@@ -13,7 +13,7 @@ from sgspark.data.formats.columns import TEXT
 from sgspark.data.ledger import Ledger
 from sgspark.data.paths import InputFile, find_files
 from sgspark.data.rows import in_blocks, to_tokens
-from sgspark.data.text import Split, check_files
+from sgspark.data.text import Split, check_not_empty
 from sgspark.data.tokenizer import Tokens, ready_tokens
 from sgspark.errors import InputError
 from sgspark.model.embeddings import Embeddings, Word
@@ -33,7 +33,7 @@ def read_held_out(model: Embeddings, corpus: HeldOut, reading: Mapping[str, Any]
     if not (first and isinstance(first[0], (str, os.PathLike))):
         return "held-out data", _from_lists(itertools.chain(first, items))
     config = Config(tokenizer=model.card.tokenizer or AS_THEY_ARE).updated(reading)
-    check_files(files := find_files([*first, *items]), config.input)
+    check_not_empty(files := find_files([*first, *items]))
     return files[0].location.name if len(files) == 1 else f"{len(files):,} files", _from_files(files, config)
 
 

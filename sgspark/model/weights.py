@@ -35,7 +35,7 @@ def write_weights(
     header += b" " * (-(8 + len(header)) % 64)  # so that a memory map is aligned
     digest = xxhash.xxh3_64()
     with (folder / WEIGHTS).writing() as stream:
-        rows = (np.ascontiguousarray(block, "<f4").ravel().view(np.uint8) for block in blocks)
+        rows = (np.ascontiguousarray(block, "<f4").ravel().view(np.uint8).data for block in blocks)
         for part in itertools.chain([len(header).to_bytes(8, "little"), header], rows):
             stream.write(part)
             digest.update(part)
