@@ -108,8 +108,9 @@ def neighbors(
                 devices = set(jobs.collect(stage, update))
             finally:
                 shared.destroy()
-        with result.filling():
-            for name in map(table.part, range(parts)):
+        names = [table.part(number) for number in range(parts)]
+        with Output(folder, [*result.contents, *names], overwrite).filling():
+            for name in names:
                 (staged / name).bring_to(folder / name)
             write_manifest(folder / MANIFEST, table)
     where = f", searched on {' and '.join(sorted(devices))}," if devices else ""

@@ -4,6 +4,7 @@ import json
 import os
 import tempfile
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pyarrow.parquet as pq
@@ -202,7 +203,13 @@ def test_the_table_of_neighbours_is_exact_filtered_and_replaced_only_on_request(
         return [(w, i, n, pytest.approx(c, abs=1e-6)) for w, found in rankings for i, (n, c) in enumerate(found, 1)]
 
     monkeypatch.setattr(neighbors, "PART_ROWS", 100)
+    with mock.patch.object(neighbors.Output, "filling", side_effect=InterruptedError), pytest.raises(InterruptedError):
+        sgspark.neighbors("model", "table", 5)
+    lost, kept, *_ = sorted(Path().glob("_table*/*/part-*"))
+    lost.unlink()
+    written = kept.stat().st_mtime_ns
     sgspark.neighbors("model", "table", 5)
+    assert Path("table", kept.name).stat().st_mtime_ns == written
     assert [tuple(row.values()) for row in pq.read_table("table").to_pylist()] == expected(5)
     with pytest.raises(sgspark.InputError, match="--overwrite"):
         sgspark.neighbors("model", "table", 3)
