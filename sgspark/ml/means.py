@@ -1,0 +1,66 @@
+"""What executors do with a broadcast model: the mean vector of each row, and the table of all vectors."""
+
+import uuid
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from pyspark import Broadcast
+from pyspark.ml.functions import array_to_vector
+from pyspark.ml.linalg import VectorUDT
+from pyspark.sql import Column, DataFrame, functions
+from scipy.sparse import csr_array
+
+from sgspark.data.tokenizer import ready_tokens, tokenize
+from sgspark.model.embeddings import Embeddings
+from sgspark.model.formats import as_lists
+
+
+def mean_vectors(model: Embeddings, rows: pa.Array) -> np.ndarray:
+    """For each row of text or tokens, the mean of its known words' vectors, or zeros if it has none."""
+    is_text = pa.types.is_string(rows.type) or pa.types.is_large_string(rows.type)
+    tokens = tokenize(rows, model.card.tokenizer) if is_text and model.card.tokenizer else ready_tokens(rows)
+    ids = model.rows_of(tokens.words.to_pylist())[tokens.ids]
+    offsets = (tokens.offsets - np.searchsorted(np.flatnonzero(ids < 0), tokens.offsets)).astype(np.int32)
+    known = ids[ids >= 0]
+    uses = csr_array((np.ones(len(known), np.float32), known, offsets), shape=(len(rows), len(model)))
+    sums = uses @ model.vectors
+    sums /= np.diff(offsets).clip(min=1).astype(np.float32)[:, None]
+    return sums
+
+
+def means_of(column: Column, is_text: bool, shared: "Broadcast[Embeddings]") -> Column:
+    """A column of Spark's vectors. No other column leaves the JVM."""
+    column = column if is_text else column.cast("array<string>")  # pandas would turn ids beside a null into floats
+
+    def by_arrow(rows: pa.Array) -> pa.Array:
+        """As Spark stores dense vectors, which spares the JVM a pass over them."""
+        values, size = as_lists(mean_vectors(shared.value, rows).astype(np.float64)), len(rows)
+        fields = [np.ones(size, np.int8), pa.nulls(size, pa.int32()), pa.nulls(size, pa.list_(pa.int32())), values]
+        return pa.StructArray.from_arrays(fields, VectorUDT.sqlType().names)
+
+    def by_pandas(rows: pd.Series) -> pd.Series:
+        rows = pa.array(list(rows), pa.string() if is_text else pa.list_(pa.string()), from_pandas=True)
+        return as_lists(mean_vectors(shared.value, rows)).to_pandas()
+
+    udfs: Any = functions
+    if hasattr(udfs, "arrow_udf"):  # since Spark 4.1
+        return udfs.arrow_udf(by_arrow, VectorUDT())(column)
+    return array_to_vector(udfs.pandas_udf(by_pandas, "array<float>")(column))
+
+
+def row_by_row(dataset: DataFrame) -> DataFrame:
+    """The same rows, in the same order and partitions, but no longer straight from a scan of columns.
+
+    On such a scan, Spark 4.3 turns a UDF's rows back into columns, which is slow, and fails if any holds vectors.
+    """
+    name = f"_{uuid.uuid4().hex}"
+    return dataset.select("*", functions.explode(functions.array(functions.lit(0))).alias(name)).drop(name)
+
+
+def vector_rows(shared: "Broadcast[Embeddings]", batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    for rows in (batch.column(0).to_numpy() for batch in batches):
+        words = shared.value.vocabulary["word"].take(rows).combine_chunks()
+        yield pa.record_batch({"word": words, "vector": as_lists(shared.value.vectors[rows])})
