@@ -32,6 +32,7 @@ from sgspark.training.worker import Worker
 
 CORES = os.cpu_count() or 1
 KERNEL_SECONDS = 2
+SETTINGS = {"dim": "128", "shards": "tokens", "training.in_flight": "4096"}  # as many as a large corpus gets
 Scorer = Callable[[Sequence[str], np.ndarray], dict[str, float]]
 
 
@@ -96,7 +97,7 @@ def quality(name: str, job: Job, words: list[str], scorer: Scorer, options: argp
 
 
 def checks(options: argparse.Namespace, scratch: str) -> Iterator[Check]:
-    config = Config().updated({"dim": 128, "shards": "tokens", **dict(item.split("=", 1) for item in options.set)})
+    config = Config().updated(SETTINGS | dict(item.split("=", 1) for item in options.set))
     job, words = make_job(options.inputs, config, scratch)
     if not options.simulate:
         triples, _ = make_job(options.inputs, config.updated({"shards": "triples"}), scratch)
@@ -111,7 +112,7 @@ def main() -> None:
     parser.add_argument("inputs", nargs="+")
     parser.add_argument("--simulate", action="store_true")
     parser.add_argument("--workers", type=int, nargs="+", default=[1], help="the worker counts to check quality at")
-    parser.add_argument("--baskets", type=int, default=850_000, help="the default fills a wave of 4,096 triples")
+    parser.add_argument("--baskets", type=int, default=200_000)
     parser.add_argument("--set", action="append", default=[], metavar="SETTING=VALUE")
     add_quality_options(parser)
     options, missed = parser.parse_args(), False

@@ -1,6 +1,5 @@
 """Every system that the suite times, behind one signature: `system(trial)` trains in a process of its own."""
 
-import dataclasses
 import functools
 import json
 import shutil
@@ -34,8 +33,7 @@ class Trial:
     def shared(self) -> dict[str, Any]:
         """The settings that every system has."""
         config = Config().updated(self.settings)
-        sections = map(dataclasses.asdict, (config.vocabulary, config.sampling, config.training))
-        return {key: value for section in sections for key, value in section.items()} | {"cores": self.cores}
+        return vars(config.vocabulary) | vars(config.sampling) | vars(config.training) | {"cores": self.cores}
 
 
 class Run(NamedTuple):

@@ -94,6 +94,20 @@ class TokenizerConfig:
 
 
 @dataclass(frozen=True)
+class PhrasesConfig:
+    passes: int = setting(
+        0, "Passes that join words into phrases; each may join what the last made", 0, 8, flag="phrases"
+    )
+    score: Literal["word2vec", "npmi"] = setting("word2vec", "How a pair of adjacent tokens is scored")
+    threshold: float | None = setting(None, "A phrase scores above this; unset: 10, or 0.5 for npmi", -1, 10**12)
+    min_count: int = setting(5, "A phrase occurs at least this often", 1, 2**62)
+
+    @property
+    def least_score(self) -> float:
+        return {"word2vec": 10, "npmi": 0.5}[self.score] if self.threshold is None else self.threshold
+
+
+@dataclass(frozen=True)
 class VocabularyConfig:
     min_count: int = setting(5, "Drop words seen fewer times than this", 1, 2**62, flag="min-count")
     max_size: int | None = setting(None, "Keep only this many of the most frequent words", 2, 10**9, flag="max-vocab")
@@ -132,6 +146,9 @@ class TrainingConfig:
     )
     kernel: Literal["auto", "reference"] = setting(
         "auto", "auto is Numba on a CPU and Triton on a GPU; reference is plain, slow PyTorch"
+    )
+    in_flight: int | None = setting(
+        None, "Triples that a GPU trains at once; unset: up to 4,096, by the corpus", 1, 65536
     )
 
     @property
@@ -176,6 +193,7 @@ class Config:
     averaging: AveragingConfig = AveragingConfig()
     run: RunConfig = RunConfig()
     events: EventsConfig = EventsConfig()
+    phrases: PhrasesConfig = PhrasesConfig()
 
     def updated(self, settings: Mapping[str, Any]) -> "Config":
         """A copy with checked `settings`, named as `section.key` or by their keywords (`dim`, `min_count`)."""
@@ -194,7 +212,7 @@ class Config:
         return dataclasses.replace(self, run=RunConfig())
 
 
-PREPARE_SECTIONS = ("input", "events", "tokenizer", "vocabulary", "sampling")  # the shards depend on these alone
+PREPARE_SECTIONS = ("input", "events", "tokenizer", "phrases", "vocabulary", "sampling")  # all that shards depend on
 
 
 @dataclass(frozen=True)

@@ -62,18 +62,23 @@ class Output:
         for name in self.contents:
             (self.folder / name).remove()
 
+    def present_in(self, staged: Location) -> list[str]:
+        """Those of the contents that were made, the manifest last. Only some models have phrases."""
+        return [*(name for name in self.contents[1:] if (staged / name).exists()), self.contents[0]]
+
     def publish(self, staged: Location) -> None:
         """Bring finished contents in, the manifest last. On disk, an old model stays until only renames are left."""
+        names = self.present_in(staged)
         with contextlib.ExitStack() as stack:
             if self.folder.is_local and not staged.same_disk(self.folder):
                 nearby = self.folder.nearest_existing() / f".{uuid.uuid4().hex}.partial"
                 stack.callback(nearby.remove)
                 nearby.make_folder()
-                for name in self.contents:
+                for name in names:
                     (staged / name).bring_to(nearby / name)
                 staged = nearby
             with self.filling():
-                for name in reversed(self.contents):
+                for name in names:
                     (staged / name).bring_to(self.folder / name)
 
 

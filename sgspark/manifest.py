@@ -9,7 +9,7 @@ from sgspark.errors import InputError
 from sgspark.storage import Location
 from sgspark.version import VERSION
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 T = TypeVar("T")
 
 

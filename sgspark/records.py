@@ -110,8 +110,16 @@ def read_checked(file: Location, digest: FileDigest) -> pa.Buffer:
 
 
 def write_vocabulary(folder: Location, vocabulary: pa.Table) -> FileDigest:
+    return write_table(folder / VOCABULARY, vocabulary)
+
+
+def read_table(file: Location, digest: FileDigest) -> pa.Table:
+    return pq.ParquetFile(read_checked(file, digest)).read()
+
+
+def write_table(file: Location, table: pa.Table) -> FileDigest:
     sink = pa.BufferOutputStream()
-    pq.write_table(vocabulary, sink, use_dictionary=False, store_schema=False)
+    pq.write_table(table, sink, use_dictionary=False, store_schema=False)
     content = sink.getvalue()
-    (folder / VOCABULARY).write(content)
+    file.write(content)
     return FileDigest(content.size, xxhash.xxh3_64_hexdigest(content))

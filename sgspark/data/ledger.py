@@ -5,7 +5,9 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 RowLoss = Literal["above_header", "undecodable", "malformed", "empty", "no_tokens", "no_user", "no_time", "no_item"]
-TokenLoss = Literal["null", "stop_word", "over_max_per_user", "repeat", "under_min_count", "over_max_vocab", "unspaced"]
+TokenLoss = Literal[
+    "null", "stop_word", "joined", "over_max_per_user", "repeat", "under_min_count", "over_max_vocab", "unspaced"
+]
 
 
 @dataclass

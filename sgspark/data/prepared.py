@@ -8,6 +8,7 @@ import pyarrow.parquet as pq
 
 from sgspark.config import Config
 from sgspark.data.drawing import Drawer
+from sgspark.data.phrases import PHRASES
 from sgspark.data.sampling import SamplingTables
 from sgspark.data.shards import SCHEMAS, Shard, ShardReader, blaming
 from sgspark.errors import InputError
@@ -15,7 +16,7 @@ from sgspark.records import VOCABULARY, Corpus, FileDigest, read_checked, write_
 from sgspark.storage import Location
 
 MANIFEST, TABLES = "prepared.json", "sampling.parquet"
-CONTENTS = (MANIFEST, VOCABULARY, TABLES, *SCHEMAS)
+CONTENTS = (MANIFEST, VOCABULARY, TABLES, PHRASES, *SCHEMAS)
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Prepared:
     words: int
     vocabulary: FileDigest
     shards: list[Shard]
+    phrases: FileDigest | None = None
 
     def epoch(self, epoch: int) -> list[Shard]:
         return sorted(shard for shard in self.shards if shard.epoch == epoch)
@@ -33,6 +35,8 @@ class Prepared:
     def check_files(self, folder: Location, epochs: int) -> None:
         """Find a missing or truncated file now, not hours into training."""
         read_checked(folder / VOCABULARY, self.vocabulary)
+        if self.phrases:
+            read_checked(folder / PHRASES, self.phrases)
         for epoch in range(epochs):
             files = {folder / shard.path: shard.bytes for shard in self.epoch(epoch)}
             sizes = {info.path: info.size for parent in {file.parent for file in files} for info in parent.entries()}

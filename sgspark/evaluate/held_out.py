@@ -31,10 +31,11 @@ def read_held_out(model: Embeddings, corpus: HeldOut, reading: Mapping[str, Any]
     items: Iterator[Any] = iter([corpus] if isinstance(corpus, (str, os.PathLike)) else corpus)
     first = list(itertools.islice(items, 1))
     if not (first and isinstance(first[0], (str, os.PathLike))):
-        return "held-out data", _from_lists(itertools.chain(first, items))
+        return "held-out data", map(model.with_phrases, _from_lists(itertools.chain(first, items)))
     config = Config(tokenizer=model.card.tokenizer or AS_THEY_ARE).updated(reading)
     check_not_empty(files := find_files([*first, *items]))
-    return files[0].location.name if len(files) == 1 else f"{len(files):,} files", _from_files(files, config)
+    name = files[0].location.name if len(files) == 1 else f"{len(files):,} files"
+    return name, map(model.with_phrases, _from_files(files, config))
 
 
 def _from_files(files: Sequence[InputFile], config: Config) -> Iterator[Tokens]:

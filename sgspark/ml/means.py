@@ -22,6 +22,7 @@ def mean_vectors(model: Embeddings, rows: pa.Array) -> np.ndarray:
     """For each row of text or tokens, the mean of its known words' vectors, or zeros if it has none."""
     is_text = pa.types.is_string(rows.type) or pa.types.is_large_string(rows.type)
     tokens = tokenize(rows, model.card.tokenizer) if is_text and model.card.tokenizer else ready_tokens(rows)
+    tokens = model.with_phrases(tokens)
     ids = model.rows_of(tokens.words.to_pylist())[tokens.ids]
     offsets = (tokens.offsets - np.searchsorted(np.flatnonzero(ids < 0), tokens.offsets)).astype(np.int32)
     known = ids[ids >= 0]

@@ -73,7 +73,8 @@ class Word2VecModel(Model, Word2VecParams, MLReadable["Word2VecModel"], MLWritab
         """Only what executors need, sent once."""
         if context not in self._broadcasts:
             model = self.embeddings
-            self._broadcasts[context] = context.broadcast(Embeddings(model.vocabulary, model.vectors, None, model.card))
+            light = Embeddings(model.vocabulary, model.vectors, None, model.card, model.phrases)
+            self._broadcasts[context] = context.broadcast(light)
         return self._broadcasts[context]
 
     def write(self) -> MLWriter:

@@ -4,11 +4,12 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from sgspark.config import Config, TokenizerConfig
+from sgspark.data.phrases import PHRASES
 from sgspark.model.weights import WEIGHTS
 from sgspark.records import VOCABULARY, Corpus, FileDigest, Training
 
 CARD = "model.json"
-CONTENTS = (CARD, VOCABULARY, WEIGHTS)
+CONTENTS = (CARD, VOCABULARY, WEIGHTS, PHRASES)
 
 # Only an imported model lacks a history. As with typeshed's MaybeNone, code that trained its model need not check.
 if TYPE_CHECKING:
@@ -32,3 +33,4 @@ class ModelCard:
     vocabulary: FileDigest
     weights: FileDigest
     imported_from: str | None = None  # the format, if another tool made the vectors
+    phrases: FileDigest | None = None

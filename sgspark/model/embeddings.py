@@ -8,7 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sgspark.data.tokenizer import split_words
+from sgspark.data.phrases import Phrases
+from sgspark.data.tokenizer import Tokens, split_words
 from sgspark.errors import InputError, UnknownWordError
 from sgspark.model.card import ModelCard
 from sgspark.model.search import LARGEST, Search, unit
@@ -41,12 +42,18 @@ class Embeddings:
     """A model's words and their vectors, in order of falling count."""
 
     def __init__(
-        self, vocabulary: pa.Table, vectors: np.ndarray, output_vectors: np.ndarray | None, card: ModelCard
+        self,
+        vocabulary: pa.Table,
+        vectors: np.ndarray,
+        output_vectors: np.ndarray | None,
+        card: ModelCard,
+        phrases: Phrases | None = None,
     ) -> None:
         self.vocabulary = vocabulary  # columns `word` and `count`
         self.vectors = vectors  # float32 [words, dim], read-only
         self.output_vectors = output_vectors  # None if the model was imported
         self.card = card
+        self.phrases = phrases  # None unless it was trained with some
         self._scans = 0
 
     @property
@@ -79,7 +86,13 @@ class Embeddings:
 
     def tokenize(self, text: str) -> list[str]:
         """`text` as the corpus's tokenizer splits it. If the tokens came ready, it is one token, unchanged."""
-        return split_words(text, self.card.tokenizer) if self.card.tokenizer else [text]
+        return self._joined(split_words(text, self.card.tokenizer)) if self.card.tokenizer else [text]
+
+    def with_phrases(self, block: Tokens) -> Tokens:
+        return self.phrases.join(block) if self.phrases else block
+
+    def _joined(self, words: list[Any]) -> list[Any]:
+        return self.phrases.join_words(list(map(str, words))) if self.phrases else words
 
     def get_index(self, word: Word) -> int:
         """The row of `word`, which goes through the model's tokenizer first."""
@@ -103,9 +116,10 @@ class Embeddings:
         self, keys: str | Iterable[Word], *, pre_normalize: bool = True, post_normalize: bool = False
     ) -> np.ndarray:
         """The mean of the known words of a text or a list. As in gensim, each is brought to length 1 first."""
-        if isinstance(keys, str):
-            keys = self.tokenize(keys) if self.card.tokenizer or keys in self else keys.split()
-        words = list(keys)
+        if isinstance(keys, str) and (self.card.tokenizer or keys in self):
+            words = self.tokenize(keys)
+        else:
+            words = self._joined(keys.split() if isinstance(keys, str) else list(keys))
         if not (rows := [row for row in map(self._find, words) if row >= 0]):
             raise UnknownWordError(f"the model knows no word of {words[:10]}, so they have no mean vector")
         vectors = unit(self.vectors[rows]) if pre_normalize else self.vectors[rows]

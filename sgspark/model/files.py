@@ -2,14 +2,13 @@
 
 import dataclasses
 
-import pyarrow.parquet as pq
-
+from sgspark.data.phrases import read_phrases, write_phrases
 from sgspark.errors import InputError
 from sgspark.manifest import read_manifest, write_manifest
 from sgspark.model.card import CARD, ModelCard
 from sgspark.model.embeddings import Embeddings
 from sgspark.model.weights import NAMES, WEIGHTS, parse_weights, write_weights
-from sgspark.records import VOCABULARY, read_checked, write_vocabulary
+from sgspark.records import VOCABULARY, read_checked, read_table, write_vocabulary
 from sgspark.storage import Location, PathLike
 
 
@@ -24,9 +23,9 @@ def load(path: PathLike | Location) -> Embeddings:
             "name a folder made by `sgspark train`, or make one from another tool's vectors with `sgspark import`"
         )
     card = read_manifest(folder / CARD, ModelCard)
-    vocabulary = pq.ParquetFile(read_checked(folder / VOCABULARY, card.vocabulary)).read()
+    vocabulary = read_table(folder / VOCABULARY, card.vocabulary)
     inputs, *outputs = parse_weights(read_checked(folder / WEIGHTS, card.weights))
-    return Embeddings(vocabulary, inputs, outputs[0] if outputs else None, card)
+    return Embeddings(vocabulary, inputs, outputs[0] if outputs else None, card, read_phrases(folder, card.phrases))
 
 
 def save(model: Embeddings, folder: Location) -> None:
@@ -35,4 +34,7 @@ def save(model: Embeddings, folder: Location) -> None:
     folder.make_folder()
     vocabulary = write_vocabulary(folder, model.vocabulary)
     weights = write_weights(folder, len(model), model.dim, matrices, NAMES[: len(matrices)])
-    write_manifest(folder / CARD, dataclasses.replace(model.card, vocabulary=vocabulary, weights=weights))
+    phrases = write_phrases(folder, model.phrases)
+    write_manifest(
+        folder / CARD, dataclasses.replace(model.card, vocabulary=vocabulary, weights=weights, phrases=phrases)
+    )

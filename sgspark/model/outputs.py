@@ -44,7 +44,7 @@ def staging(path: PathLike, contents: Sequence[str], overwrite: bool) -> Iterato
         try:
             yield staged
             with output.filling():
-                for name in reversed(contents):
+                for name in output.present_in(staged):
                     (output.folder / name).parent.make_folder()
                     (staged / name).bring_to(output.folder / name)
         finally:

@@ -11,11 +11,15 @@ from sgspark.model.card import ModelCard
 def overview(card: ModelCard) -> dict[str, str]:
     rows = {"words": f"{card.words:,}", "dimension": f"{card.dim}", "created": card.created}
     if card.imported_from:
-        return rows | {"imported from": card.imported_from}
-    corpus, training = card.corpus, card.training
+        rows["imported from"] = card.imported_from
+    if corpus := card.corpus:
+        rows["corpus"] = f"{corpus.tokens:,} tokens in {corpus.sentences:,} sentences"
+        rows["coverage"] = (
+            f"{corpus.known_tokens / corpus.tokens:.1%} of the tokens, of {corpus.distinct_words:,} words"
+        )
+    if not (training := card.training):
+        return rows
     return rows | {
-        "corpus": f"{corpus.tokens:,} tokens in {corpus.sentences:,} sentences",
-        "coverage": f"{corpus.known_tokens / corpus.tokens:.1%} of the tokens, of {corpus.distinct_words:,} words",
         "trained with": training.describe(),
         "merges": f"{training.rounds:,}, taking {training.merge_seconds / training.seconds:.0%} of the training time",
         "loss by epoch": " ".join("-" if loss is None else f"{loss:.3f}" for loss in training.epoch_loss),

@@ -38,7 +38,7 @@ def write_weights(
         rows = (np.ascontiguousarray(block, "<f4").ravel().view(np.uint8).data for block in blocks)
         for part in itertools.chain([len(header).to_bytes(8, "little"), header], rows):
             stream.write(part)
-            digest.update(part)
+            digest.update(part)  # type: ignore[arg-type]
         return FileDigest(stream.tell(), digest.hexdigest())
 
 

@@ -12,12 +12,14 @@ from sgspark.config import Config
 from sgspark.data import counting
 from sgspark.data.hashing import hash_words
 from sgspark.data.ledger import Ledger
+from sgspark.data.phrases import Phrases
 from sgspark.data.shards import estimate_bytes, estimate_triples
 from sgspark.data.tokenizer import Tokens
 from sgspark.progress import Progress, Update
 from sgspark.records import Corpus
 from sgspark.spark.exchange import batches, exchange, pack, unpack
 from sgspark.spark.jobs import Jobs
+from sgspark.spark.phrasing import with_phrases
 from sgspark.spark.sources import Source
 from sgspark.storage import Location
 
@@ -34,6 +36,7 @@ class Counted:
     vocabulary: pa.Table
     totals: Corpus
     length: float  # of the sentence that a token lies in, on average
+    phrases: Phrases | None = None
 
     @property
     def counts(self) -> np.ndarray:
@@ -65,6 +68,12 @@ def counted(jobs: Jobs, source: Source, config: Config, work: Location, progress
             sizes = jobs.collect(blocks.map(sizes_of), update)
         lines, tokens, squares = (sum(size[i] for size in sizes) for i in range(3))
         ledger = sum((size[3] for size in sizes), source.ledger + Ledger())
+        phrases = None
+        if config.phrases.passes:
+            with progress.stage("Finding phrases") as update:
+                blocks, left, phrases = with_phrases(jobs, blocks, tokens, config.phrases, work / COUNTS, held, update)
+            progress.say(f"Found {len(phrases.table):,} phrases")
+            ledger.dropped_tokens["joined"] += tokens - left
         with progress.stage("Counting") as update:
             tables, tally = _count(jobs, blocks, tokens, config, work / COUNTS, update)
             tokenizer = config.tokenizer if source.tokenized else None
@@ -75,7 +84,7 @@ def counted(jobs: Jobs, source: Source, config: Config, work: Location, progress
         progress.say(totals.describe())
         share = totals.known_tokens / totals.tokens
         progress.say(f"Kept {len(vocabulary):,} of {tally.words:,} words, which cover {share:.1%} of the tokens")
-        yield Counted(config, blocks, vocabulary, totals, squares / tokens)
+        yield Counted(config, blocks, vocabulary, totals, squares / tokens, phrases)
 
 
 def _count(

@@ -11,7 +11,7 @@ from pyspark import RDD
 
 from sgspark.data.hashing import split_by_key
 
-BATCH_BYTES = 64 << 20
+BATCH_BYTES = 32 << 20
 T = TypeVar("T")
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from sgspark.config import Config
 from sgspark.data import prepared as prepared_files
+from sgspark.data.phrases import read_phrases, write_phrases
 from sgspark.data.prepared import Prepared
 from sgspark.data.shards import disk_remedy
 from sgspark.errors import DamagedShardError, InputError, SgsparkError
@@ -179,6 +180,7 @@ class TrainRun:
             stage_seconds=self.progress.seconds,
             vocabulary=prepared.vocabulary,
             weights=result.weights,
+            phrases=write_phrases(staged, read_phrases(self.shards, prepared.phrases)),
         )
         write_manifest(staged / model_files.CARD, card)
         try:

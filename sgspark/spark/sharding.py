@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from sgspark.data import sentences
 from sgspark.data.drawing import Drawer
+from sgspark.data.phrases import write_phrases
 from sgspark.data.prepared import Prepared, check_trainable, write_tables
 from sgspark.data.sampling import SamplingTables
 from sgspark.data.shards import Shard, shard_count, write_shards
@@ -28,7 +29,8 @@ def write_prepared(jobs: Jobs, corpus: Counted, output: Output, fingerprint: str
         shards, placed = _write(jobs, corpus, tables, output.folder, update)
         check_trainable(shards)
         totals = replace(corpus.totals, lone_tokens=corpus.totals.known_tokens - placed)
-        prepared = Prepared(fingerprint, corpus.config.portable(), totals, len(tables.keep), digest, shards)
+        phrases = write_phrases(output.folder, corpus.phrases)
+        prepared = Prepared(fingerprint, corpus.config.portable(), totals, len(tables.keep), digest, shards, phrases)
         write_manifest(output.manifest, prepared)
     if totals.lone_tokens:
         progress.say(f"Kept tokens that make no pair, being alone in their sentence: {totals.lone_tokens:,}")
@@ -62,7 +64,8 @@ def _write(
 
     try:
         parts = shard_count(tokens)
-        tasks = min(parts, max(jobs.context.defaultParallelism, tokens // sentences.BATCH_TOKENS))
+        # Few tasks make few blocks to shuffle. Up to a billion tokens, small ones keep a worker's memory low.
+        tasks = max(min(parts, jobs.context.defaultParallelism), min(parts // 4, 256), tokens // sentences.BATCH_TOKENS)
         numbered = exchange(corpus.blocks.mapPartitions(encode), keys, tasks).mapPartitions(number)
         placed = exchange(numbered, keys, parts).mapPartitionsWithIndex(lambda shard, part: [(shard, list(part))])
         written = jobs.collect(placed.mapPartitions(jobs.reporting(write)), update)

@@ -57,6 +57,8 @@ class Source:
             )
         if config.tokenizer.function and config.tokenizer.pattern:
             raise InputError("--tokenizer and --pattern each say what a token is: give one of them")
+        if config.phrases.passes and config.sampling.baskets:
+            raise InputError("phrases are made of neighbouring tokens, and baskets have no order: leave out --phrases")
         self.config = config
         self.identity: Any = uuid.uuid4().hex  # work is reused only if something says that the input is unchanged
         self.wanted: Wanted = TEXT

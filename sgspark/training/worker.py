@@ -54,7 +54,8 @@ class Worker:
         reader, is_cbow = job.prepared.reader(job.folder), config.training.architecture == "cbow"
         contexts = reader.mean_contexts(sorted(job.prepared.shards)) if is_cbow else 1
         exposure = Exposure.of(job.prepared.read_counts(job.folder), config, contexts, device)
-        guard = Guard(exposure.updates, exposure.curvature, triples_in_flight(self._history.total // group.size))
+        in_flight = config.training.in_flight or triples_in_flight(self._history.total // group.size)
+        guard = Guard(exposure.updates, exposure.curvature, in_flight)
         kernel = self.kernel = load_kernel(name, guard, exposure.widest * is_cbow)
         example = kernel.stage(Triples.example(config.sampling.negatives))
         kernel.train(self.weights, example, 0.0)  # compile before the clock starts

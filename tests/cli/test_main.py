@@ -76,7 +76,7 @@ sys.exit(", ".join({"pyspark", "py4j", "torch", "numba", "triton"} & set(sys.mod
         ("train corpus.txt -o out --work-dir /proc/work", "cannot write the work folder"),
         ("train corpus.txt -o model", "give --overwrite"),
         ("train corpus.txt -o . --overwrite", "not sgspark's"),
-        ("train corpus.txt -o out", "install Java 17"),
+        ("train corpus.txt -o out --workers 2", "install Java 17"),
         ("similar gone king", "does not exist"),
         ("similar . king", "is not a model"),
         ("similar model kign", "did you mean king"),

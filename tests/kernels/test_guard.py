@@ -41,6 +41,8 @@ def test_damped_workers_average_as_well_as_one_undamped_worker_trains(tmp_path):
     config = Config().updated({"sample": 0, "dim": 16, "device": "cpu", "shards": "tokens"})
     prepared, words = prepare([corpus], folder, config)
     _, alone = train(Job(config, folder, prepared, 1), 1)
-    vectors, stale = train(Job(config.updated({"training.kernel": "reference"}), folder, prepared, 1), 2)
+    vectors, stale = train(
+        Job(config.updated({"training.kernel": "reference", "training.in_flight": 1024}), folder, prepared, 1), 2
+    )
     assert purity(words, vectors) == 1
     assert stale.epoch_loss[-1] == pytest.approx(alone.epoch_loss[-1], rel=0.02)

@@ -17,7 +17,9 @@ from benchmarks import without_spark
 from sgspark.cli.main import build_parser
 from sgspark.config import Config
 from sgspark.data import text
-from sgspark.spark import counting, events, pipeline, sharding, sources
+from sgspark.evaluate import held_out_loss
+from sgspark.ml import Word2VecModel
+from sgspark.spark import counting, events, phrasing, pipeline, sharding, sources
 from sgspark.spark.jobs import Jobs
 from sgspark.spark.threads import ThreadJobs
 from sgspark.storage import Location
@@ -274,3 +276,27 @@ def test_the_lines_of_an_order_are_one_basket_and_a_lone_item_is_counted(tmp_pat
     sgspark.prepare(corpus, "out", user="order", item="product", baskets=True, window=1, **EXACT)
     assert sorted(read_pairs(tmp_path / "out")) == [(a, b) for a in "abcd" for b in "abcd" if a != b]
     assert sgspark.train("out", "model").card.corpus.lone_tokens == 1
+
+
+def test_phrases_are_gensims_and_every_use_of_the_model_applies_them(spark, monkeypatch):
+    from gensim.models.phrases import Phrases
+
+    lines = [f"{line} New York Times {line[:2]}" for line in topic_lines(lines=400, length=4)] + ["new", "york"]
+    tokens = [line.lower().split() for line in lines]
+    for _ in range(2):
+        tokens = list(Phrases(tokens, threshold=2)[tokens])
+    monkeypatch.setattr(phrasing, "TOKENS_PER_COUNTER", 2000)
+    model = sgspark.train(write("\n".join(lines)), "model", phrases=2, config={"phrases.threshold": 2}, **EXACT)
+    counts = collections.Counter(token for sentence in tokens for token in sentence)
+    assert dict(zip(model.words, model.counts, strict=True)) == counts
+    assert "new_york_times" in "".join(counts)
+    assert model.card.corpus.dropped_tokens == {"joined": 3202 - counts.total()}
+    assert [model.tokenize(line) for line in lines[:20]] == tokens[:20]
+    assert held_out_loss(model, "corpus.txt").covered == counts.total()
+    Word2VecModel(model, inputCol="words", outputCol="mean").save("saved")
+    frame = spark.createDataFrame([(lines[0].lower().split(),)], "words array<string>")
+    expected = np.mean([model[token] for token in tokens[0]], axis=0)
+    np.testing.assert_allclose(Word2VecModel.load("saved").transform(frame).first()["mean"], expected, atol=1e-6)
+    assert not spark.sparkContext._jsc.getPersistentRDDs()
+    sgspark.train("corpus.txt", "model", overwrite=True, **EXACT)
+    assert "phrases.parquet" not in os.listdir("model")
