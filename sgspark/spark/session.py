@@ -84,7 +84,7 @@ def _settings(run: RunConfig) -> dict[str, str]:
     if not is_local(master):
         return settings
     # This JVM only passes blocks of bytes between Python processes. So it gets a small heap, which leaves the rest to
-    # the model, and its quick compiler alone, which starts it two seconds sooner.
+    # the model and grows only if it must, and its quick compiler alone, which starts it two seconds sooner.
     heap = min(max(host_bytes() >> 22, 512), 1024 + 256 * usable_cores())
     return settings | {
         "spark.driver.host": "127.0.0.1",
@@ -94,7 +94,7 @@ def _settings(run: RunConfig) -> dict[str, str]:
         "spark.log.level": "WARN",
         "spark.driver.memory": f"{heap}m",
         "spark.driver.maxResultSize": "0",
-        "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
+        "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Xms128m -Xmn48m",
     }
 
 
