@@ -293,10 +293,10 @@ def test_phrases_are_gensims_and_every_use_of_the_model_applies_them(spark, monk
     assert model.card.corpus.dropped_tokens == {"joined": 3202 - counts.total()}
     assert [model.tokenize(line) for line in lines[:20]] == tokens[:20]
     assert held_out_loss(model, "corpus.txt").covered == counts.total()
-    Word2VecModel(model, inputCol="words", outputCol="mean").save("saved")
+    Word2VecModel(model, inputCol="words", outputCol="mean").save(saved := str(Path("saved").resolve()))
     frame = spark.createDataFrame([(lines[0].lower().split(),)], "words array<string>")
     expected = np.mean([model[token] for token in tokens[0]], axis=0)
-    np.testing.assert_allclose(Word2VecModel.load("saved").transform(frame).first()["mean"], expected, atol=1e-6)
+    np.testing.assert_allclose(Word2VecModel.load(saved).transform(frame).first()["mean"], expected, atol=1e-6)
     assert not spark.sparkContext._jsc.getPersistentRDDs()
     sgspark.train("corpus.txt", "model", overwrite=True, **EXACT)
     assert "phrases.parquet" not in os.listdir("model")

@@ -2,6 +2,8 @@
 
 import sys
 
+import pyarrow.parquet as pq
+
 import sgspark
 from tests.corpora import purity
 
@@ -17,6 +19,11 @@ assert spark.version.startswith(os.environ.get("EXPECTED_SPARK", ""))
 sgspark.prepare(sys.argv[1], "shards")
 assert spark.read.parquet("shards/triples").count() > 0
 sgspark.train(spark.read.text(sys.argv[1]), "model", max_vocab=190, device="cpu")
+
+stage = sgspark.ml.Word2VecModel(model := sgspark.load("model"), inputCol="value", outputCol="mean")
+row = stage.transform(spark.read.text(sys.argv[1])).first()
+assert abs(row.mean.toArray() - model.embed(row.value)).max() < 1e-5
+sgspark.neighbors("model", "table", 3)
 """
 
 
@@ -25,3 +32,4 @@ def test_files_and_a_frame_on_separate_executors(run, topics_file):
     model = sgspark.load("model")
     assert len(model) == 190
     assert purity(model.words, model.vectors) > 0.98
+    assert pq.read_table("table").num_rows == 3 * 190
