@@ -1,4 +1,4 @@
-"""Draw docs/quality-by-workers.png from the table in docs/averaging.md, so that the figures stand in one place.
+"""Draw the docs' charts from their tables, so that the figures stand in one place.
 
 python -m benchmarks.chart
 """
@@ -9,10 +9,28 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 DOCS = Path(__file__).parents[1] / "docs"
+SPEED = re.compile(r"^\| ([^|]+) \| [\d.]+ s \| ([\d.]+)M \|", re.MULTILINE)
 ROW = re.compile(r"^\| (sgspark|Plain averaging|Spark MLlib) \| (\d+)[^|]* \| ([\d.]+)[^|]* \| ([\d.]+)", re.MULTILINE)
 
 
-def main() -> None:
+def speed() -> None:
+    """A panel for each table that has a column of tokens a second."""
+    sections = re.split(r"^## ", (DOCS / "performance.md").read_text(encoding="utf-8"), flags=re.MULTILINE)
+    tables = {section.partition("\n")[0]: rows for section in sections if (rows := SPEED.findall(section))}
+    figure = Figure(figsize=(9, 5), layout="constrained")
+    panels = figure.subplots(len(tables), sharex=True, height_ratios=[len(rows) for rows in tables.values()])
+    for axes, (title, rows) in zip(panels, tables.items(), strict=True):
+        names = [name.replace("`", "") for name, _ in rows]
+        colors = ["#2b6cb0" if "sgspark" in name or "submit" in name else "#a0aec0" for name in names]
+        axes.bar_label(axes.barh(names, [float(rate) for _, rate in rows], color=colors), padding=3)
+        axes.set_title(title, loc="left")
+        axes.invert_yaxis()
+        axes.spines[["top", "right"]].set_visible(False)
+    panels[-1].set_xlabel("Million tokens a second, as a whole process on two cores")
+    figure.savefig(DOCS / "speed.png", dpi=110)
+
+
+def quality_by_workers() -> None:
     rows = ROW.findall((DOCS / "averaging.md").read_text(encoding="utf-8"))
     figure = Figure(figsize=(9, 3.4), layout="constrained")
     for column, (axes, title) in enumerate(zip(figure.subplots(1, 2), ("Word similarity", "Analogies"), strict=True)):
@@ -29,4 +47,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    speed()
+    quality_by_workers()

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sgspark.config import InputConfig
-from sgspark.data.filetypes import codec_of, format_of, is_divisible
+from sgspark.data.filetypes import codec_of, is_divisible
 from sgspark.data.ledger import Ledger
 from sgspark.data.paths import InputFile
 from sgspark.errors import InputError
@@ -34,17 +34,6 @@ class Split(NamedTuple):
     file: Location
     start: int = 0
     stop: float = math.inf
-
-
-def check_files(files: Sequence[InputFile], config: InputConfig) -> None:
-    """For a caller that reads only plain text: refuse what the files' names and sizes already show to be wrong."""
-    for file in files:
-        if (format := format_of(file.location, config)) != "text":
-            raise InputError(
-                f"{file.location} is a {format} file, not plain text: save its text as lines, or give --format text to "
-                "take its lines as they are"
-            )
-    check_not_empty(files)
 
 
 def check_not_empty(files: Sequence[InputFile]) -> None:

@@ -28,14 +28,16 @@ class Staged(NamedTuple):
 
 def stage(triples: Triples, device: torch.device) -> Staged:
     """One copy through pinned memory, on a stream of its own. Only this thread waits for it, and no kernel does."""
-    arrays, stream = triples.trimmed(), torch.cuda.Stream(device) if device.type == "cuda" else None
+    arrays, is_gpu = triples.trimmed(), device.type == "cuda"
+    if is_gpu:
+        torch.cuda.set_device(device)  # the current device is a thread's own
     sizes = [-(-array.size // 4) * 4 for array in arrays]  # Triton would compile anew for each pattern of alignments
-    with torch.cuda.stream(stream):  # this also makes `device` the thread's current one, for the pinning
-        packed = torch.empty(sum(sizes), dtype=torch.int32, pin_memory=stream is not None)
-        for array, room in zip(arrays, packed.split(sizes), strict=True):
-            room.numpy()[: array.size] = array.ravel()
-        packed = packed.to(device, non_blocking=True)
-    if stream is not None:
+    packed = torch.empty(sum(sizes), dtype=torch.int32, pin_memory=is_gpu)
+    for array, room in zip(arrays, packed.split(sizes), strict=True):
+        room.numpy()[: array.size] = array.ravel()
+    if is_gpu:
+        with torch.cuda.stream(stream := torch.cuda.Stream(device)):
+            packed = packed.to(device, non_blocking=True)
         stream.synchronize()
         packed.record_stream(torch.cuda.default_stream(device))  # its memory is not to be reused under a kernel
     tensors = [room[: a.size].view(a.shape) for a, room in zip(arrays, packed.split(sizes), strict=True)]

@@ -13,6 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 from typing import Any
 
+from sgspark.errors import SgsparkError
 from sgspark.progress import Update
 from sgspark.spark.jobs import POLL_SECONDS, Jobs, Task, full_disk_named
 
@@ -104,5 +105,7 @@ class ThreadJobs(Jobs):
             pool.submit(keep_watch)
             try:
                 return rdd.collect()
+            except (MemoryError, RuntimeError) as error:  # PyTorch reports a full or faulty device by the latter
+                raise SgsparkError(f"a job failed: {error!r:.300}") from error
             finally:
                 ended.set()

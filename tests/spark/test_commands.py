@@ -37,7 +37,7 @@ def test_spark_submit_keeps_the_users_settings_and_makes_the_same_shards(run, to
     assert purity(model.words, model.vectors) > 0.98
 
 
-@pytest.mark.parametrize("command", [[*SGSPARK, "train"], submit("train")], ids=["embedded", "spark-submit"])
+@pytest.mark.parametrize("command", [[*SGSPARK, "train"], submit("train")], ids=["threads", "spark-submit"])
 def test_an_error_found_in_a_task_has_no_stack_trace(run, command):
     Path("latin.txt").write_bytes("café au lait\n".encode("cp1252"))
     log = run([*command, "latin.txt", "-o", "model"], code=2)
@@ -69,11 +69,14 @@ def test_a_dry_run_prints_the_plan_and_writes_nothing(run, topics_file):
     assert not os.listdir()
 
 
-def test_python_can_start_its_own_session_after_training(run, topics_file):
+def test_python_can_start_its_own_session_after_spark_prepared_and_it_trained(run, topics_file):
     script = """
 import sys, sgspark
 from pyspark.sql import SparkSession
-print("dim", sgspark.train(sys.argv[1], "model", dim=4, epochs=1, quiet=True).dim)
+from sgspark.spark import runner
+runner.SMALL_BYTES = 0
+stages = sgspark.train(sys.argv[1], "model", dim=4, epochs=1, quiet=True).card.stage_seconds
+print("Spark", "Starting Spark" in stages)
 print("master", SparkSession.builder.config("spark.ui.enabled", "false").getOrCreate().sparkContext.master)
 """
-    assert {"dim 4", "master local[*]"} <= set(run([sys.executable, "-c", script, topics_file]).splitlines())
+    assert {"Spark True", "master local[*]"} <= set(run([sys.executable, "-c", script, topics_file]).splitlines())
