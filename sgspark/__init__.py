@@ -3,24 +3,28 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from sgspark.errors import DivergenceError, InputError, SgsparkError, UnknownWordError
+from sgspark.errors import BusyError, DivergenceError, GateError, InputError, SgsparkError, UnknownWordError
 from sgspark.version import VERSION as __version__
 
 if TYPE_CHECKING:
     from sgspark import evaluate
-    from sgspark.api import prepare, train
+    from sgspark.api import prepare, retrain, train
     from sgspark.model.embeddings import Embeddings
     from sgspark.model.files import load
     from sgspark.model.importing import import_vectors
     from sgspark.pictures.page import report
     from sgspark.pictures.wordmap import plot
     from sgspark.spark.neighbors import neighbors
+    from sgspark.store.versions import Store
 
 __all__ = [
+    "BusyError",
     "DivergenceError",
     "Embeddings",
+    "GateError",
     "InputError",
     "SgsparkError",
+    "Store",
     "UnknownWordError",
     "__version__",
     "evaluate",
@@ -30,6 +34,7 @@ __all__ = [
     "plot",
     "prepare",
     "report",
+    "retrain",
     "train",
 ]
 
@@ -37,6 +42,8 @@ __all__ = [
 _HOMES = {
     "train": "api",
     "prepare": "api",
+    "retrain": "api",
+    "Store": "store.versions",
     "load": "model.files",
     "Embeddings": "model.embeddings",
     "import_vectors": "model.importing",

@@ -2,14 +2,18 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from datetime import date
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from sgspark.config import gather_settings
 from sgspark.errors import InputError
 from sgspark.model.embeddings import Embeddings
 from sgspark.model.files import load
+from sgspark.model.lists import read_words
+from sgspark.policy import RETRAIN_SETTINGS
 from sgspark.progress import Progress
 from sgspark.spark import pipeline
+from sgspark.spark import retrain as retraining
 from sgspark.spark.sources import Inputs
 from sgspark.storage import Location, PathLike
 
@@ -57,6 +61,31 @@ def prepare(
         _inputs(corpus), Location.of(output), gather_settings(config, settings), overwrite, Progress(quiet)
     )
     pipeline.prepare(request)
+
+
+def retrain(
+    corpus: Corpus,
+    store: PathLike,
+    run_id: str,
+    *,
+    from_scratch: bool = False,
+    as_of: str | date | None = None,
+    remove: PathLike | Iterable[str | int] = (),
+    config: Settings = None,
+    overwrite: bool = False,
+    quiet: bool = False,
+    **settings: Any,
+) -> Embeddings:
+    """Train the next version of `store` on the new `corpus`, and return the version that is then current.
+
+    It raises `GateError` if a gate refuses the version. `remove` is words to drop for good, or a file of them, and
+    `overwrite` tries a refused `run_id` again. The other arguments are those of `train`.
+    """
+    given = gather_settings(config, settings, among=RETRAIN_SETTINGS)
+    words = read_words(remove, may_be_empty=True) if isinstance(remove, (str, os.PathLike)) else list(map(str, remove))
+    request = pipeline.Request(_inputs(corpus), Location.of(store), given, overwrite, Progress(quiet))
+    retraining.retrain(request, retraining.Order(run_id, from_scratch, as_of, words))
+    return load(request.output)
 
 
 def _inputs(corpus: Any) -> Inputs:

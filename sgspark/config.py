@@ -1,20 +1,22 @@
 """Every setting, with its default, range and help. The flags and docs/settings.md derive from these classes."""
 
 import dataclasses
+import functools
 import math
 import numbers
 import os
 import tomllib
 import typing
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from sgspark import values
 from sgspark.errors import InputError, did_you_mean
 
 MOST_IN_BASKET = 5000  # its pairs grow as the square of this
+T = TypeVar("T")
 
 
 def setting(
@@ -197,11 +199,7 @@ class Config:
 
     def updated(self, settings: Mapping[str, Any]) -> "Config":
         """A copy with checked `settings`, named as `section.key` or by their keywords (`dim`, `min_count`)."""
-        config = self
-        for name, value in settings.items():
-            found = find_setting(name)
-            section = dataclasses.replace(getattr(config, found.section), **{found.key: found.parse(value)})
-            config = dataclasses.replace(config, **{found.section: section})
+        config = with_settings(self, settings, SETTINGS)
         if function := config.run.tokenizer:
             name = getattr(function, "__qualname__", type(function).__name__)
             config = dataclasses.replace(config, tokenizer=dataclasses.replace(config.tokenizer, function=name))
@@ -253,7 +251,7 @@ class Setting:
             return f"a {'whole ' * (self.kind is int)}number from {self.low} to {self.high}"
         return "true or false" if self.kind is bool else " or ".join(self.choices) or "text"
 
-    def of(self, config: Config) -> Any:
+    def of(self, config: object) -> Any:
         return getattr(getattr(config, self.section), self.key)
 
     def parse(self, value: Any) -> Any:
@@ -284,30 +282,48 @@ class Setting:
         return self.kind(value)
 
 
-def _settings() -> Iterator[Setting]:
-    for section in dataclasses.fields(Config):
-        for entry in dataclasses.fields(typing.cast(Any, section.type)):
-            if entry.metadata:
-                yield Setting(section.name, entry.name, entry.type, entry.default, **entry.metadata)
+def settings_of(sections: Any) -> tuple[Setting, ...]:
+    return tuple(
+        Setting(section.name, entry.name, entry.type, entry.default, **entry.metadata)
+        for section in dataclasses.fields(sections)
+        for entry in dataclasses.fields(typing.cast(Any, section.type))
+        if entry.metadata
+    )
 
 
-SETTINGS = tuple(_settings())
-_BY_NAME = {s.name: s for s in SETTINGS} | {s.flag.replace("-", "_"): s for s in SETTINGS if s.flag}
+SETTINGS = settings_of(Config)
 
 
-def find_setting(name: str) -> Setting:
-    if found := _BY_NAME.get(name.replace("-", "_")):
+@functools.cache
+def _by_name(among: tuple[Setting, ...]) -> dict[str, Setting]:
+    return {s.name: s for s in among} | {s.flag.replace("-", "_"): s for s in among if s.flag}
+
+
+def find_setting(name: str, among: tuple[Setting, ...] = SETTINGS) -> Setting:
+    if found := (known := _by_name(among)).get(name.replace("-", "_")):
         return found
-    raise InputError(f"unknown setting {name!r}{did_you_mean(name, _BY_NAME)}; `sgspark train --help` lists them")
+    command = "train" if among is SETTINGS else "retrain"
+    raise InputError(f"unknown setting {name!r}{did_you_mean(name, known)}; `sgspark {command} --help` lists them")
 
 
-def gather_settings(*layers: str | os.PathLike[str] | Mapping[str, Any] | None) -> dict[str, Any]:
+def with_settings(sections: T, settings: Mapping[str, Any], among: tuple[Setting, ...]) -> T:
+    result: Any = sections
+    for name, value in settings.items():
+        found = find_setting(name, among)
+        section = dataclasses.replace(getattr(result, found.section), **{found.key: found.parse(value)})
+        result = dataclasses.replace(result, **{found.section: section})
+    return result
+
+
+def gather_settings(
+    *layers: str | os.PathLike[str] | Mapping[str, Any] | None, among: tuple[Setting, ...] = SETTINGS
+) -> dict[str, Any]:
     """Checked settings by their `section.key` names, from mappings and TOML files. Later `layers` win."""
     settings: dict[str, Any] = {}
     for layer in filter(None, layers):
         for name, value in (layer if isinstance(layer, Mapping) else _read_toml(layer)).items():
             section = {f"{name}.{key}": v for key, v in value.items()} if isinstance(value, Mapping) else {name: value}
-            settings |= {(found := find_setting(key)).name: found.parse(inner) for key, inner in section.items()}
+            settings |= {(s := find_setting(key, among)).name: s.parse(inner) for key, inner in section.items()}
     return settings
 
 

@@ -23,6 +23,19 @@ class PeerLostError(SgsparkError):
     """A worker lost touch with the others. It is only a witness: the cause lies with another."""
 
 
+class BusyError(SgsparkError):
+    """Another command has the store, or changed it meanwhile."""
+
+    passing = False
+
+
+class GateError(SgsparkError):
+    """A gate refused a new version, so the current one stays."""
+
+    exit_code = 3
+    passing = False
+
+
 class InputError(SgsparkError, ValueError):
     """Bad usage, settings or input: running again cannot help."""
 

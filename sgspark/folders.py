@@ -95,8 +95,8 @@ def work_folder(output: Location, work_dir: str | None) -> Location:
 @contextlib.contextmanager
 def working_in(work: Location, output: Location, finishes: bool = True) -> Iterator[None]:
     """Hold the work folder for a run. It stays while it holds anything that running again might use."""
-    _check_writable(output, "the output", "choose another with -o")
-    _check_writable(work, "the work folder", "choose another with --work-dir")
+    check_writable(output, "the output", "choose another with -o")
+    check_writable(work, "the work folder", "choose another with --work-dir")
     new_parents = list(itertools.takewhile(lambda folder: not folder.exists(), work.parents if work.is_local else ()))
     spent = False
     work.make_folder()
@@ -105,7 +105,7 @@ def working_in(work: Location, output: Location, finishes: bool = True) -> Itera
             yield
             spent = finishes
         finally:
-            if spent or all(entry.base_name == LOCK for entry in work.entries()):
+            if spent or all(entry.base_name.startswith(LOCK) for entry in work.entries()):
                 work.remove()
                 for folder in itertools.takewhile(lambda folder: not folder.entries(), new_parents):
                     folder.remove()
@@ -116,7 +116,7 @@ def probe_place(folder: Location) -> Location:
     return folder.nearest_existing() if folder.is_local else folder.parent
 
 
-def _check_writable(folder: Location, what: str, remedy: str) -> None:
+def check_writable(folder: Location, what: str, remedy: str) -> None:
     try:
         probe = probe_place(folder) / f".{uuid.uuid4().hex}.probe"
         probe.write(b"")

@@ -1,14 +1,15 @@
-"""One run at a time in a work folder."""
+"""One run at a time in a work folder or a store."""
 
 import contextlib
 import fcntl
 import os
+import random
 import threading
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
-from sgspark.errors import InputError
+from sgspark.errors import InputError, SgsparkError
 from sgspark.storage import Location
 
 LOCK = "lock"
@@ -16,13 +17,16 @@ RENEW_SECONDS = 5
 SILENCE_SECONDS = 30  # a lease that nobody renews for this long belongs to a run that died
 
 
-def locked(work: Location, output: Location) -> contextlib.AbstractContextManager[None]:
-    busy = InputError(f"another run is writing {output}: wait for it, or choose another output")
+def locked(
+    work: Location, output: Location, busy: SgsparkError | None = None
+) -> contextlib.AbstractContextManager[Callable[[], None]]:
+    """Raises `busy` if another holds the lock. It gives a function that raises the same if the lock has been lost."""
+    busy = busy or InputError(f"another run is writing {output}: wait for it, or choose another output")
     return (_flock if work.is_local else _lease)(work / LOCK, busy)
 
 
 @contextlib.contextmanager
-def _flock(file: Location, busy: InputError) -> Iterator[None]:
+def _flock(file: Location, busy: SgsparkError) -> Iterator[Callable[[], None]]:
     """The system frees it the moment that its holder dies."""
     descriptor = os.open(file.path, os.O_RDWR | os.O_CREAT, 0o666)
     try:
@@ -30,39 +34,55 @@ def _flock(file: Location, busy: InputError) -> Iterator[None]:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise busy from None
-        yield
+        yield lambda: None
     finally:
         os.close(descriptor)
 
 
 @contextlib.contextmanager
-def _lease(file: Location, busy: InputError) -> Iterator[None]:
-    """An object store has no locks, so the holder keeps rewriting a file. No two clocks need agree."""
+def _lease(file: Location, busy: SgsparkError) -> Iterator[Callable[[], None]]:
+    """An object store has no locks. Each contender writes a claim of its own, and wins only if it then lists no other.
 
-    def content() -> bytes:
-        with contextlib.suppress(FileNotFoundError):
-            return file.read().to_pybytes()
-        return b""
+    Where a listing shows every finished write, two cannot both win, however slow either is. The holder keeps rewriting
+    its claim, so that a dead one can be told from a live one with no two clocks agreeing.
+    """
+    mine = file.parent / f"{file.name}-{uuid.uuid4().hex}"
+
+    def claims() -> list[Location]:
+        return [file.at(entry.path) for entry in file.parent.entries() if entry.base_name.startswith(file.name)]
+
+    def check_held() -> None:
+        if claims() != [mine]:
+            raise busy
 
     def renew() -> None:
         while not released.wait(RENEW_SECONDS):
             with contextlib.suppress(OSError):  # the next try may do
-                file.write(uuid.uuid4().bytes)
+                if mine.exists():  # or else this process stalled, and was taken for dead
+                    mine.write(uuid.uuid4().bytes)
 
-    seen, deadline = content(), time.monotonic() + SILENCE_SECONDS
-    while seen and time.monotonic() < deadline:
-        time.sleep(RENEW_SECONDS / 5)
-        if content() != seen:
-            raise busy
-    file.write(mine := uuid.uuid4().bytes)
-    time.sleep(RENEW_SECONDS / 5)  # of two runs that found it free, the later writer wins
-    if content() != mine:
-        raise busy
+    seen: dict[Location, tuple[bytes, float]] = {}
     released, renewer = threading.Event(), threading.Thread(target=renew, daemon=True)
-    renewer.start()
     try:
-        yield
+        while True:
+            if not (others := claims()):
+                mine.write(uuid.uuid4().bytes)
+                if claims() == [mine]:
+                    break
+                mine.remove()
+            for other in others:
+                with contextlib.suppress(FileNotFoundError):
+                    content = other.read().to_pybytes()
+                    first, since = seen.setdefault(other, (content, time.monotonic()))
+                    if content != first:
+                        raise busy
+                    if time.monotonic() - since > SILENCE_SECONDS:
+                        other.remove()
+            time.sleep(random.SystemRandom().uniform(0, RENEW_SECONDS / 5))  # so that two who met do not meet again
+        renewer.start()
+        yield check_held
     finally:
         released.set()
-        renewer.join()
-        file.remove()
+        if renewer.ident:
+            renewer.join()
+        mine.remove()

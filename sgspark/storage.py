@@ -1,6 +1,7 @@
 """Paths on local disk or any other file system that pyarrow reaches."""
 
 import contextlib
+import errno
 import functools
 import os
 import posixpath
@@ -125,6 +126,22 @@ class Location:
                 return self.fs.move(self.path, target.path)
         with self.open() as source, target.writing() as stream:
             shutil.copyfileobj(source, stream, 16 << 20)
+
+    def replace(self, target: "Location") -> None:
+        """Put this small file in the place of `target` in one step: by a rename, or by an object store's own copy."""
+        self.fs.move(self.path, target.path)
+
+    def sync(self) -> None:
+        """Have this local file, or this folder's list of names, outlast a power cut."""
+        if self.is_local:
+            descriptor = os.open(self.path, os.O_RDONLY)
+            try:
+                os.fsync(descriptor)
+            except OSError as error:
+                if error.errno not in (errno.EINVAL, errno.ENOTSUP, errno.ENOSYS):  # some mounts cannot
+                    raise
+            finally:
+                os.close(descriptor)
 
     def open(self) -> pa.NativeFile:
         return self.fs.open_input_file(self.path)

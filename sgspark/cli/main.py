@@ -1,4 +1,4 @@
-"""The commands, and the exit codes: 0 done, 2 bad usage, settings or input, 1 anything that a retry might cure."""
+"""The commands. Exit codes: 0 done, 2 bad usage, settings or input, 3 a gate refused, 1 a retry might cure it."""
 
 import argparse
 import logging
@@ -8,7 +8,7 @@ import sys
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
-from sgspark.cli import exchange, queries, reviews, runs
+from sgspark.cli import exchange, queries, reviews, runs, stores
 from sgspark.errors import InputError, SgsparkError, did_you_mean
 from sgspark.version import VERSION
 
@@ -33,7 +33,7 @@ def build_parser() -> Parser:
     parser = Parser(prog="sgspark", description="word2vec for corpora that live in Spark.")
     parser.add_argument("--version", action="version", version=f"sgspark {VERSION}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for family in (runs, queries, reviews, exchange):
+    for family in (runs, queries, reviews, exchange, stores):
         family.add_commands(commands)
     return parser
 

@@ -2,7 +2,7 @@
 
 import argparse
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -14,7 +14,7 @@ def add_model_command(
 ) -> argparse.ArgumentParser:
     parser = commands.add_parser(name, help=summary, description=summary)
     parser.set_defaults(command=command)
-    parser.add_argument("model", metavar="MODEL", help="a folder made by `sgspark train` or `sgspark import`")
+    parser.add_argument("model", metavar="MODEL", help="a model's folder, a store, or STORE@ID")
     return parser
 
 
@@ -43,6 +43,11 @@ def filter_of(options: argparse.Namespace) -> "Filter":
 
     candidates = None if options.candidates is None else read_words(options.candidates)
     return {"candidates": candidates, "min_count": options.min_count}
+
+
+def print_table(rows: Sequence[Sequence[str]]) -> None:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    print("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows))
 
 
 def print_json(document: Any) -> None:

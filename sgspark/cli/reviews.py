@@ -6,7 +6,7 @@ import warnings
 from typing import TYPE_CHECKING, Any
 
 import sgspark
-from sgspark.cli.options import add_json, add_model_command, add_optional_words, add_output, print_json
+from sgspark.cli.options import add_json, add_model_command, add_optional_words, add_output, print_json, print_table
 from sgspark.config import find_setting
 from sgspark.errors import InputError, printable
 from sgspark.pictures import MAP_WORDS
@@ -82,8 +82,7 @@ def _evaluate(options: argparse.Namespace) -> None:
     for score in scores:
         for indent, part in [("", score), *(("  ", section) for section in score.sections)]:
             rows.append((indent + printable(part.name), *part.cells()[1:]))
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    print("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows))
+    print_table(rows)
 
 
 def _plot(options: argparse.Namespace) -> None:

@@ -103,28 +103,27 @@ def choose_vocabulary(
 ) -> pa.Table:
     """The vocabulary, from `parts` with no word in common. `tokenizer` is None for tokens that came ready."""
     ledger = ledger or Ledger()
-    vocabulary = frequent = most_frequent(pa.concat_tables([NO_COUNTS, *parts]), config.min_count, config.max_size)
-    if tokenizer and not tokenizer.segmented and not tokenizer.function:
-        vocabulary = _without_stray_clauses(frequent, tally)
-    _check_vocabulary(vocabulary, tally, config, ledger)
+    frequent = most_frequent(pa.concat_tables([NO_COUNTS, *parts]), config.min_count, config.max_size)
+    vocabulary = without_stray_clauses(frequent, tally, tokenizer)
+    check_vocabulary(vocabulary, tally, config, ledger)
     ledger.dropped_tokens["under_min_count"] += tally.rare_tokens
-    ledger.dropped_tokens["over_max_vocab"] += tally.tokens - tally.rare_tokens - _tokens(frequent)
-    ledger.dropped_tokens["unspaced"] += _tokens(frequent) - _tokens(vocabulary)
+    ledger.dropped_tokens["over_max_vocab"] += tally.tokens - tally.rare_tokens - total(frequent)
+    ledger.dropped_tokens["unspaced"] += total(frequent) - total(vocabulary)
     return vocabulary
 
 
 def describe_corpus(
     vocabulary: pa.Table, tally: Tally, files: int, sentences: int, tokenized: bool, ledger: Ledger | None = None
 ) -> Corpus:
-    corpus = Corpus(files, sentences, tally.tokens, tally.words, _tokens(vocabulary), tokenized)
+    corpus = Corpus(files, sentences, tally.tokens, tally.words, total(vocabulary), tokenized)
     if not ledger:
         return corpus
     rows, tokens = _ranked(ledger.dropped_rows), _ranked(ledger.dropped_tokens)
-    total = corpus.known_tokens + sum(tokens.values())  # some were dropped before they could be counted as words
-    return replace(corpus, tokens=total, rows=ledger.rows, cuts=ledger.cuts, dropped_rows=rows, dropped_tokens=tokens)
+    read = corpus.known_tokens + sum(tokens.values())  # some were dropped before they could be counted as words
+    return replace(corpus, tokens=read, rows=ledger.rows, cuts=ledger.cuts, dropped_rows=rows, dropped_tokens=tokens)
 
 
-def _tokens(counts: pa.Table) -> int:
+def total(counts: pa.Table) -> int:
     return pc.sum(counts["count"], min_count=0).as_py()
 
 
@@ -132,9 +131,9 @@ def _ranked(reasons: Mapping[Any, int]) -> dict[str, int]:
     return {reason: int(n) for reason, n in sorted(reasons.items(), key=lambda item: (-item[1], item[0])) if n}
 
 
-def _without_stray_clauses(vocabulary: pa.Table, tally: Tally) -> pa.Table:
+def without_stray_clauses(vocabulary: pa.Table, tally: Tally, tokenizer: TokenizerConfig | None) -> pa.Table:
     """Refuse text that needs segmenting into words. If it is a stray part of the corpus, drop its clauses."""
-    if tally.clause_bytes <= tally.unspaced_bytes / 3:
+    if not tokenizer or tokenizer.segmented or tokenizer.function or tally.clause_bytes <= tally.unspaced_bytes / 3:
         return vocabulary
     if tally.unspaced_bytes > tally.text_bytes / 20:
         raise InputError(
@@ -145,7 +144,7 @@ def _without_stray_clauses(vocabulary: pa.Table, tally: Tally) -> pa.Table:
     return vocabulary.filter(~_matches(vocabulary, _CLAUSE))
 
 
-def _check_vocabulary(vocabulary: pa.Table, tally: Tally, config: VocabularyConfig, ledger: Ledger) -> None:
+def check_vocabulary(vocabulary: pa.Table, tally: Tally, config: VocabularyConfig, ledger: Ledger) -> None:
     if not tally.tokens:
         for unit, dropped in (("token", ledger.dropped_tokens), ("row", ledger.dropped_rows)):
             if reasons := _ranked(dropped):

@@ -6,7 +6,15 @@ from typing import Literal
 
 RowLoss = Literal["above_header", "undecodable", "malformed", "empty", "no_tokens", "no_user", "no_time", "no_item"]
 TokenLoss = Literal[
-    "null", "stop_word", "joined", "over_max_per_user", "repeat", "under_min_count", "over_max_vocab", "unspaced"
+    "null",
+    "stop_word",
+    "joined",
+    "over_max_per_user",
+    "repeat",
+    "under_min_count",
+    "over_max_vocab",
+    "unspaced",
+    "removed",
 ]
 
 

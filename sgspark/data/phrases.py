@@ -46,6 +46,17 @@ class Phrases:
         block = self.join(ready_tokens(pa.array([words], pa.list_(_TEXT))))
         return block.words.take(block.ids).to_pylist()
 
+    def without(self, words: pa.Array) -> tuple["Phrases", pa.Array]:
+        """The phrases that neither are nor hold any of `words`, and `words` with all the other phrases added."""
+        table = self.table
+        while True:
+            first, second = (table[name].cast(_TEXT) for name in ("first", "second"))
+            made = pc.binary_join_element_wise(first, second, pa.scalar(JOINER, _TEXT))
+            going = functools.reduce(pc.or_, (pc.is_in(part, words) for part in (first, second, made)))
+            if not pc.any(going).as_py():
+                return Phrases(table), words
+            table, words = table.filter(pc.invert(going)), pa.concat_arrays([words, *made.filter(going).chunks])
+
     @functools.cached_property
     def _passes(self) -> list[tuple[dict[str, int], np.ndarray]]:
         """For each pass, a number for each of its words, and its phrases as sorted pairs of those."""

@@ -7,8 +7,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from sgspark.config import Config
+from sgspark.data.carried import CARRIED
 from sgspark.data.drawing import Drawer
 from sgspark.data.phrases import PHRASES
+from sgspark.data.sample import SAMPLE
 from sgspark.data.sampling import SamplingTables
 from sgspark.data.shards import SCHEMAS, Shard, ShardReader, blaming
 from sgspark.errors import InputError
@@ -17,6 +19,7 @@ from sgspark.storage import Location
 
 MANIFEST, TABLES = "prepared.json", "sampling.parquet"
 CONTENTS = (MANIFEST, VOCABULARY, TABLES, PHRASES, *SCHEMAS)
+SCRATCH_CONTENTS = (*CONTENTS, CARRIED, SAMPLE)
 
 
 @dataclass(frozen=True)
@@ -28,15 +31,18 @@ class Prepared:
     vocabulary: FileDigest
     shards: list[Shard]
     phrases: FileDigest | None = None
+    counts: FileDigest | None = None  # this and the next are made only for a store
+    sample: FileDigest | None = None
 
     def epoch(self, epoch: int) -> list[Shard]:
         return sorted(shard for shard in self.shards if shard.epoch == epoch)
 
     def check_files(self, folder: Location, epochs: int) -> None:
         """Find a missing or truncated file now, not hours into training."""
-        read_checked(folder / VOCABULARY, self.vocabulary)
-        if self.phrases:
-            read_checked(folder / PHRASES, self.phrases)
+        digests = {VOCABULARY: self.vocabulary, PHRASES: self.phrases, CARRIED: self.counts, SAMPLE: self.sample}
+        for name, digest in digests.items():
+            if digest:
+                read_checked(folder / name, digest)
         for epoch in range(epochs):
             files = {folder / shard.path: shard.bytes for shard in self.epoch(epoch)}
             sizes = {info.path: info.size for parent in {file.parent for file in files} for info in parent.entries()}

@@ -1,11 +1,14 @@
 """Opening and saving a model's folder."""
 
 import dataclasses
+import os
+import re
 
 from sgspark.data.phrases import read_phrases, write_phrases
 from sgspark.errors import InputError
 from sgspark.manifest import read_manifest, write_manifest
 from sgspark.model.card import CARD, ModelCard
+from sgspark.model.catalog import folder_of, is_store, read_catalog
 from sgspark.model.embeddings import Embeddings
 from sgspark.model.weights import NAMES, WEIGHTS, parse_weights, write_weights
 from sgspark.records import VOCABULARY, read_checked, read_table, write_vocabulary
@@ -13,8 +16,30 @@ from sgspark.storage import Location, PathLike
 
 
 def load(path: PathLike | Location) -> Embeddings:
-    """Open the model in the folder `path`, checking every file against its checksum."""
+    """Open a model's folder, a store's current version or `STORE@ID`, checking every file against its checksum."""
+    folder = locate(path)
+    while True:
+        try:
+            return _read(folder)
+        except (InputError, OSError):
+            if folder == (folder := locate(path)):  # or else the store has moved on, and pruned what was being read
+                raise
+
+
+def locate(path: PathLike | Location) -> Location:
+    """The folder of the model that `path` names. Both a store's path and an id may hold an @."""
+    text = "" if isinstance(path, Location) else os.fspath(path)
+    host = re.match(r"\w+://[^/]*", text)
+    for at in re.finditer("@", text):
+        if at.start() > (host.end() if host else 0) and not re.match(r"\w+://[^/]*:(?!\d+/)", text):
+            store, id = Location.of(text[: at.start()]), text[at.end() :]
+            if is_store(store) and ((catalog := read_catalog(store)).find(id) or not Location.of(text).exists()):
+                return folder_of(store, catalog.kept(id, store))
     folder = Location.of(path)
+    return folder_of(folder, read_catalog(folder).kept(None, folder)) if is_store(folder) else folder
+
+
+def _read(folder: Location) -> Embeddings:
     if not folder.exists():
         raise InputError(f"the model {folder} does not exist: check the path")
     if not folder.is_folder() or not (folder / CARD).exists():

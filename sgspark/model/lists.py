@@ -22,14 +22,14 @@ def read_lines(path: PathLike) -> list[tuple[int, str]]:
     return [(number, line) for number, line in enumerate(lines, 1) if line]
 
 
-def read_words(path: PathLike) -> list[str]:
+def read_words(path: PathLike, may_be_empty: bool = False) -> list[str]:
     """A word on each line of a text file, or the one column of a Parquet file or folder."""
     place = Location.of(path)
     if place.is_folder() or place.name.lower().endswith(".parquet"):
         words = [word for file in find_files([path]) for word in _column(file.location)]
     else:
         words = [_unquoted(line) for _, line in read_lines(path)]
-    if not words:
+    if not words and not may_be_empty:
         raise InputError(f"{place} is empty: give it a word on each line")
     return words
 

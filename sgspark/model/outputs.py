@@ -8,6 +8,7 @@ import pyarrow as pa
 from sgspark.errors import InputError
 from sgspark.folders import Output, work_folder, working_in
 from sgspark.model.card import CARD, CONTENTS
+from sgspark.model.catalog import CATALOG, REMOVED, is_store, is_version
 from sgspark.storage import Location, PathLike
 
 
@@ -19,6 +20,8 @@ def free_file(path: PathLike, overwrite: bool) -> Location:
             raise InputError(f"{file} is a folder, a pipe or a device: name a file to write")
         if file.name in CONTENTS and (file.parent / CARD).exists():
             raise InputError(f"{file} is part of a model: choose another path")
+        if (file.name in (CATALOG, REMOVED) and is_store(file.parent)) or is_version(file.parent):
+            raise InputError(f"{file} is part of a store: choose another path")
         if not overwrite:
             raise InputError(f"{file} already exists: choose another path, or give --overwrite")
     return file

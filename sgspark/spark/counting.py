@@ -1,7 +1,7 @@
 """The Spark jobs that read, tokenize and count a corpus, and choose its vocabulary."""
 
 import contextlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,6 +10,7 @@ from pyspark import RDD, StorageLevel
 
 from sgspark.config import Config
 from sgspark.data import counting
+from sgspark.data.carried import Carried, Chosen, shortlist
 from sgspark.data.hashing import hash_words
 from sgspark.data.ledger import Ledger
 from sgspark.data.phrases import Phrases
@@ -19,7 +20,7 @@ from sgspark.progress import Progress, Update
 from sgspark.records import Corpus
 from sgspark.spark.exchange import batches, exchange, pack, unpack
 from sgspark.spark.jobs import Jobs
-from sgspark.spark.phrasing import with_phrases
+from sgspark.spark.phrasing import joined, with_phrases
 from sgspark.spark.sources import Source
 from sgspark.storage import Location
 
@@ -37,6 +38,7 @@ class Counted:
     totals: Corpus
     length: float  # of the sentence that a token lies in, on average
     phrases: Phrases | None = None
+    chosen: Chosen | None = None  # for a store
 
     @property
     def counts(self) -> np.ndarray:
@@ -55,7 +57,16 @@ class Counted:
 
 
 @contextlib.contextmanager
-def counted(jobs: Jobs, source: Source, config: Config, work: Location, progress: Progress) -> Iterator[Counted]:
+def counted(
+    jobs: Jobs,
+    source: Source,
+    config: Config,
+    work: Location,
+    progress: Progress,
+    carry: Callable[[bool], Carried | None] = lambda tokenized: None,
+) -> Iterator[Counted]:
+    """`carry` gives what a store has counted before, once it is known whether the input is text."""
+
     def sizes_of(block: Tokens) -> tuple[int, int, float, Ledger]:
         lengths = np.diff(block.offsets).astype(np.float64)
         return block.sentences, len(block.ids), float((lengths**2).sum()), block.ledger or Ledger()
@@ -68,43 +79,66 @@ def counted(jobs: Jobs, source: Source, config: Config, work: Location, progress
             sizes = jobs.collect(blocks.map(sizes_of), update)
         lines, tokens, squares = (sum(size[i] for size in sizes) for i in range(3))
         ledger = sum((size[3] for size in sizes), source.ledger + Ledger())
-        phrases = None
-        if config.phrases.passes:
+        carried, phrases, chosen, left = carry(source.tokenized), None, None, tokens
+        if carried and (phrases := carried.phrases):
+            with progress.stage("Joining phrases") as update:
+                blocks, left = joined(jobs, blocks, phrases, held, update)
+        elif config.phrases.passes:
             with progress.stage("Finding phrases") as update:
                 blocks, left, phrases = with_phrases(jobs, blocks, tokens, config.phrases, work / COUNTS, held, update)
             progress.say(f"Found {len(phrases.table):,} phrases")
-            ledger.dropped_tokens["joined"] += tokens - left
+        ledger.dropped_tokens["joined"] += tokens - left
         with progress.stage("Counting") as update:
-            tables, tally = _count(jobs, blocks, tokens, config, work / COUNTS, update)
+            tables, tally = _count(jobs, blocks, tokens, config, work / COUNTS, update, carried, held)
             tokenizer = config.tokenizer if source.tokenized else None
-            vocabulary = counting.choose_vocabulary(tables, tally, config.vocabulary, tokenizer, ledger)
+            if carried:
+                chosen = carried.choose(tables, tally, config.vocabulary, tokenizer, ledger, phrases)
+                vocabulary, phrases = chosen.vocabulary, chosen.phrases
+            else:
+                vocabulary = counting.choose_vocabulary(tables, tally, config.vocabulary, tokenizer, ledger)
             del tables
         totals = counting.describe_corpus(vocabulary, tally, source.files, lines, source.tokenized, ledger)
         totals = replace(totals, columns=source.columns)
         progress.say(totals.describe())
         share = totals.known_tokens / totals.tokens
         progress.say(f"Kept {len(vocabulary):,} of {tally.words:,} words, which cover {share:.1%} of the tokens")
-        yield Counted(config, blocks, vocabulary, totals, squares / tokens, phrases)
+        yield Counted(config, blocks, vocabulary, totals, squares / tokens, phrases, chosen)
 
 
 def _count(
-    jobs: Jobs, blocks: RDD[Tokens], tokens: int, config: Config, folder: Location, update: Update
+    jobs: Jobs,
+    blocks: RDD[Tokens],
+    tokens: int,
+    config: Config,
+    folder: Location,
+    update: Update,
+    carried: Carried | None,
+    held: contextlib.ExitStack,
 ) -> tuple[list[pa.Table], counting.Tally]:
     """Tables of the words that could be kept, and totals over all words."""
     min_count, max_size = config.vocabulary.min_count, config.vocabulary.max_size
+    vocabulary, wanted = config.vocabulary, jobs.context.broadcast(carried.wanted) if carried else None
+    if wanted:
+        held.callback(wanted.destroy)
 
     def total(tables: Iterable[pa.Table]) -> Iterator[tuple[counting.Tally, pa.Table]]:
         counts = counting.NO_COUNTS
         for batch in batches(tables):
             counts = counting.add_counts([counts, *batch])
-        yield counting.Tally.of(counts, min_count), counting.most_frequent(counts, min_count, max_size)
+        kept = (
+            shortlist(counts, wanted.value, vocabulary)
+            if wanted
+            else counting.most_frequent(counts, min_count, max_size)
+        )
+        yield counting.Tally.of(counts, min_count), kept
 
     partial = blocks.mapPartitions(lambda blocks: map(counting.count_words, batches(blocks)))
     parts = max(min(jobs.context.defaultParallelism, tokens >> 20), 1 + tokens // TOKENS_PER_COUNTER)
     totals = exchange(partial, lambda table: hash_words(table["word"].combine_chunks()), parts).mapPartitions(total)
     quotas = None
-    if max_size and parts > 1:  # find the cut first, so that the words below it never reach the driver
-        quotas = counting.quotas(jobs.collect(totals.map(lambda part: counting.histogram(part[1])), update), max_size)
+    if carried or (max_size and parts > 1):  # find the cut first, so that the words below it never reach the driver
+        histograms = jobs.collect(totals.map(lambda part: counting.histogram(part[1])), update)
+        quotas = counting.quotas(histograms, carried.room(histograms, vocabulary) if carried else max_size or 0)
 
     def save(parts: Iterable[tuple[int, counting.Tally, pa.Table]]) -> Iterator[counting.Tally]:
         for number, tally, kept in parts:

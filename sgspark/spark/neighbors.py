@@ -23,7 +23,7 @@ from sgspark.errors import InputError
 from sgspark.folders import Output, check_room, work_folder, working_in
 from sgspark.manifest import fingerprint, write_manifest
 from sgspark.model.embeddings import Embeddings, Filter
-from sgspark.model.files import load
+from sgspark.model.files import load, locate
 from sgspark.model.search import Search, check_k
 from sgspark.progress import Progress
 from sgspark.records import FileDigest
@@ -76,7 +76,7 @@ def neighbors(
     """Write `word`, `rank`, `neighbor` and `similarity` into the folder `output`, for the model saved in `model`."""
     check_k(k)
     config = Config().updated(gather_settings({"device": device, "master": master, "work_dir": work_dir}))
-    source, folder, progress = Location.of(model), Location.of(output), Progress(quiet)
+    source, folder, progress = locate(model), Location.of(output), Progress(quiet)
     vectors = load(source)
     candidates, card = vectors.candidate_rows(**among), vectors.card
     identity = fingerprint(card.weights, card.vocabulary, int(k), None if candidates is None else candidates.tobytes())

@@ -3,12 +3,13 @@
 import contextlib
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any
 
 from sgspark.config import Config
 from sgspark.data import prepared as prepared_files
+from sgspark.data.carried import Carried
 from sgspark.data.phrases import read_phrases, write_phrases
 from sgspark.data.prepared import Prepared
 from sgspark.data.shards import disk_remedy
@@ -71,15 +72,19 @@ def prepare(request: Request) -> None:
 class TrainRun:
     """Making one checks all that can be known before Spark starts."""
 
-    def __init__(self, request: Request) -> None:
-        self.progress, self.config = request.progress, Config().updated(request.settings)
+    def __init__(
+        self, request: Request, base: Config | None = None, work: Location | None = None, history: Any = None
+    ) -> None:
+        """A run in a store gives the settings to start from, its `work` folder, and the `history` that it builds on."""
+        self.progress, self.config = request.progress, (base or Config()).updated(request.settings)
         self.output = Output(request.output, model_files.CONTENTS, request.overwrite)
-        self.work = work_folder(request.output, self.config.run.work_dir)
+        self.work = work or work_folder(request.output, self.config.run.work_dir)
         self.prepared: Prepared | None = None
         self.shards = prepared_input(request.paths) or self.work / "prepared"
         if self.shards.is_within(self.work):
             self.source = open_source(request.inputs, self.config, request.output)
-            self.shards_identity = shards_fingerprint(self.source, self.config)
+            identity = shards_fingerprint(self.source, self.config)
+            self.shards_identity = fingerprint(identity, history) if history else identity
         else:
             self.prepared = read_manifest(self.shards / prepared_files.MANIFEST, Prepared)
             self.config, self.shards_identity = settings_for(self.prepared, request.settings), self.prepared.fingerprint
@@ -99,7 +104,11 @@ class TrainRun:
         if not output.overwrite and output.is_finished and load(folder).card.fingerprint == self.identity:
             return self.progress.say(f"{folder} was already trained on this input with these settings")
         output.check_free()
-        with working_in(self.work, folder):
+        words = self.run().words
+        self.progress.say(f"Saved {words:,} vectors of dimension {self.config.training.dim} in {folder}")
+
+    def run(self) -> Prepared:
+        with working_in(self.work, self.output.folder):
             with contextlib.ExitStack() as spark, ThreadPoolExecutor(1) as meanwhile:
                 alone = needs_no_cluster(self.config.run)
                 jobs, plan = spark.enter_context(self._planned(write=True))
@@ -107,10 +116,16 @@ class TrainRun:
                     meanwhile.submit(spark.close)
                     jobs = ThreadJobs(plan.layout.threads)
                 assert self.prepared
-                job = Job(self.config, self.shards, self.prepared, plan.layout.threads, self.checkpoints)
+                job = self._job(self.prepared, plan)
                 result = self._launch(jobs, job, plan)
             self._publish(job, result)
-        self.progress.say(f"Saved {job.prepared.words:,} vectors of dimension {self.config.training.dim} in {folder}")
+        return job.prepared
+
+    def _carried(self, tokenized: bool) -> Carried | None:
+        return None
+
+    def _job(self, prepared: Prepared, plan: Plan) -> Job:
+        return Job(self.config, self.shards, prepared, plan.layout.threads, self.checkpoints)
 
     @contextlib.contextmanager
     def _planned(self, write: bool) -> Iterator[tuple[Jobs, Plan]]:
@@ -135,10 +150,10 @@ class TrainRun:
                 self.progress.say(f"Using the shards in {self.shards}")
                 plan = checked_plan(self.prepared.words, sum(shard.triples for shard in self.prepared.epoch(0)), 0)
             else:
-                with counted(jobs, self.source, config, self.work, self.progress) as corpus:
+                with counted(jobs, self.source, config, self.work, self.progress, self._carried) as corpus:
                     plan = checked_plan(len(corpus.vocabulary), corpus.triples, corpus.shard_bytes)
                     if write:
-                        scratch = Output(self.shards, prepared_files.CONTENTS, overwrite=True)
+                        scratch = Output(self.shards, prepared_files.SCRATCH_CONTENTS, overwrite=True)
                         self.prepared = write_prepared(jobs, corpus, scratch, self.shards_identity, self.progress)
             yield jobs, plan
 
@@ -164,10 +179,9 @@ class TrainRun:
         if not self.checkpoints.exists():
             self.checkpoints.parent.remove()
 
-    def _publish(self, job: Job, result: Result) -> None:
-        prepared, config, staged = job.prepared, self.config, self.work / "model"
-        (staged / VOCABULARY).write(read_checked(self.shards / VOCABULARY, prepared.vocabulary))
-        card = ModelCard(
+    def _card(self, job: Job, result: Result) -> ModelCard:
+        prepared, config = job.prepared, self.config
+        return ModelCard(
             created=datetime.now(UTC).isoformat(timespec="seconds"),
             fingerprint=self.identity,
             words=prepared.words,
@@ -180,9 +194,13 @@ class TrainRun:
             stage_seconds=self.progress.seconds,
             vocabulary=prepared.vocabulary,
             weights=result.weights,
-            phrases=write_phrases(staged, read_phrases(self.shards, prepared.phrases)),
         )
-        write_manifest(staged / model_files.CARD, card)
+
+    def _publish(self, job: Job, result: Result) -> None:
+        staged = self.work / "model"
+        (staged / VOCABULARY).write(read_checked(self.shards / VOCABULARY, job.prepared.vocabulary))
+        phrases = write_phrases(staged, read_phrases(self.shards, job.prepared.phrases))
+        write_manifest(staged / model_files.CARD, replace(self._card(job, result), phrases=phrases))
         try:
             self.output.publish(staged)
         except InputError as error:  # something took the output meanwhile; the user must learn where the model is

@@ -7,15 +7,18 @@ import numpy as np
 import pyarrow as pa
 
 from sgspark.data import sentences
+from sgspark.data.carried import CARRIED
 from sgspark.data.drawing import Drawer
 from sgspark.data.phrases import write_phrases
 from sgspark.data.prepared import Prepared, check_trainable, write_tables
+from sgspark.data.sample import NO_SAMPLE, SAMPLE, split_off
 from sgspark.data.sampling import SamplingTables
 from sgspark.data.shards import Shard, shard_count, write_shards
 from sgspark.data.tokenizer import Tokens
 from sgspark.folders import Output
 from sgspark.manifest import write_manifest
 from sgspark.progress import Progress, Update
+from sgspark.records import write_table
 from sgspark.spark.counting import Counted
 from sgspark.spark.exchange import batches, exchange
 from sgspark.spark.jobs import Jobs
@@ -26,11 +29,14 @@ def write_prepared(jobs: Jobs, corpus: Counted, output: Output, fingerprint: str
     with output.filling(), progress.stage("Writing shards") as update:
         tables = SamplingTables.of(corpus.counts, corpus.config.sampling)
         digest = write_tables(output.folder, corpus.vocabulary, tables)
-        shards, placed = _write(jobs, corpus, tables, output.folder, update)
+        shards, placed, sample = _write(jobs, corpus, tables, output.folder, update)
         check_trainable(shards)
         totals = replace(corpus.totals, lone_tokens=corpus.totals.known_tokens - placed)
         phrases = write_phrases(output.folder, corpus.phrases)
         prepared = Prepared(fingerprint, corpus.config.portable(), totals, len(tables.keep), digest, shards, phrases)
+        if corpus.chosen:
+            counts = write_table(output.folder / CARRIED, corpus.chosen.counts)
+            prepared = replace(prepared, counts=counts, sample=write_table(output.folder / SAMPLE, sample))
         write_manifest(output.manifest, prepared)
     if totals.lone_tokens:
         progress.say(f"Kept tokens that make no pair, being alone in their sentence: {totals.lone_tokens:,}")
@@ -42,10 +48,11 @@ def write_prepared(jobs: Jobs, corpus: Counted, output: Output, fingerprint: str
 
 def _write(
     jobs: Jobs, corpus: Counted, tables: SamplingTables, folder: Location, update: Update
-) -> tuple[list[Shard], int]:
-    """The shards, and the number of tokens in the sentences that they stand for."""
+) -> tuple[list[Shard], int, pa.Table]:
+    """The shards, the number of tokens in sentences that make a pair, and for a store a sample of those."""
     sampling, tokens = corpus.config.sampling, corpus.totals.known_tokens
-    shared = jobs.context.broadcast((corpus.vocabulary["word"].combine_chunks(), Drawer(tables, sampling)))
+    for_sample = corpus.chosen and (corpus.counts, corpus.chosen.is_new)
+    shared = jobs.context.broadcast((corpus.vocabulary["word"].combine_chunks(), Drawer(tables, sampling), for_sample))
 
     def encode(blocks: Iterable[Tokens]) -> Iterator[pa.Table]:
         return (sentences.encode(batch, shared.value[0], sampling) for batch in batches(blocks))
@@ -53,11 +60,14 @@ def _write(
     def number(part: Iterable[pa.Table]) -> Iterable[pa.Table]:
         return sentences.number_copies(received) if (received := list(part)) else ()
 
-    def write(part: Iterable[tuple[int, list[pa.Table]]]) -> Iterator[tuple[list[Shard], int]]:
+    def write(part: Iterable[tuple[int, list[pa.Table]]]) -> Iterator[tuple[list[Shard], int, pa.Table | None]]:
         ((shard, received),) = part
         if received:
             ordered = sentences.in_order(received)
-            yield list(write_shards(folder, shard, ordered, shared.value[1], sampling)), len(ordered.ids)
+            size, sample = len(ordered.ids), None
+            if shard == 0 and shared.value[2]:
+                sample, ordered = split_off(ordered, *shared.value[2], config=sampling)
+            yield list(write_shards(folder, shard, ordered, shared.value[1], sampling)), size, sample
 
     def keys(table: pa.Table) -> np.ndarray:
         return table["key"].to_numpy()
@@ -69,6 +79,7 @@ def _write(
         numbered = exchange(corpus.blocks.mapPartitions(encode), keys, tasks).mapPartitions(number)
         placed = exchange(numbered, keys, parts).mapPartitionsWithIndex(lambda shard, part: [(shard, list(part))])
         written = jobs.collect(placed.mapPartitions(jobs.reporting(write)), update)
-        return sorted(shard for shards, _ in written for shard in shards), sum(size for _, size in written)
+        shards = sorted(shard for shards, _, _ in written for shard in shards)
+        return shards, sum(size for _, size, _ in written), next((s for _, _, s in written if s), NO_SAMPLE)
     finally:
         shared.destroy()

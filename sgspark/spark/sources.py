@@ -61,6 +61,7 @@ class Source:
             raise InputError("phrases are made of neighbouring tokens, and baskets have no order: leave out --phrases")
         self.config = config
         self.identity: Any = uuid.uuid4().hex  # work is reused only if something says that the input is unchanged
+        self.listing: list[tuple[str, int | None, int | None]] = []  # each file's path, size and time
         self.wanted: Wanted = TEXT
         self.ledger = Ledger()  # what no block's own ledger has
         self.held = contextlib.ExitStack()  # frees what the blocks are made from
@@ -99,8 +100,9 @@ class Files(Source):
         self._files = find_files(names, skip)
         self._want(choose_columns(self._files, config) or TEXT)
         self.files = len(self._files)
+        self.listing = [(str(file.location), file.size, file.modified_ns) for file in self._files]
         if not config.tokenizer.function:  # nothing says that a function is unchanged
-            self.identity = [(str(file.location), file.size, file.modified_ns) for file in self._files]
+            self.identity = self.listing
 
     @functools.cached_property
     def _sizes(self) -> list[int]:
@@ -143,6 +145,7 @@ class Frame(Source):
     def __init__(self, frame: "DataFrame | str", config: Config) -> None:
         super().__init__(config)
         self._names, self._frame = names_given(config), frame
+        self.listing = [(f"the table {frame}" if isinstance(frame, str) else "the DataFrame", None, None)]
         if not isinstance(frame, str):
             self._select(frame, "the DataFrame")
 
@@ -156,7 +159,7 @@ class Frame(Source):
 
     def _each(self, jobs: Jobs, step: Step) -> RDD[Any]:
         config, slots, frame = self.config.input, jobs.context.defaultParallelism, self._frame
-        name = f"the table {frame}" if isinstance(frame, str) else "the DataFrame"
+        name = self.listing[0][0]
 
         def read(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
             ledger = Ledger()

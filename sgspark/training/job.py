@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from sgspark.config import Config
 from sgspark.data.prepared import Prepared
+from sgspark.records import FileDigest
 from sgspark.storage import Location
 
 
@@ -14,6 +15,7 @@ class Job:
     prepared: Prepared
     threads: int  # of each worker
     checkpoints: Location | None = None
+    start: tuple[Location, FileDigest] | None = None  # the folder with a warm start's first weights
 
     @property
     def tokens(self) -> int:

@@ -12,6 +12,7 @@ from sgspark.data.triples import Triples
 from sgspark.kernels import kernel_name, load_kernel
 from sgspark.kernels.guard import Guard, triples_in_flight
 from sgspark.kernels.weights import Weights
+from sgspark.model.weights import reading_weights
 from sgspark.records import Status, Training
 from sgspark.training.checkpoint import Checkpoints
 from sgspark.training.device import check_gpu_memory
@@ -47,6 +48,9 @@ class Worker:
         self._checkpoints = Checkpoints(job.checkpoints, group) if job.checkpoints else None
         if state := self._checkpoints and self._checkpoints.restore(self.weights):
             self._history.restore(state)
+        elif job.start:
+            with reading_weights(*job.start) as read:
+                self.weights.fill(read)
         else:
             self.weights.initialize(config.sampling.seed)
         self.resumed_from_round = self._history.rounds

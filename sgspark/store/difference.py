@@ -1,0 +1,62 @@
+"""How two versions differ: the words that came and went, how far the others moved, and their neighbours."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from sgspark.model.embeddings import Embeddings
+from sgspark.model.search import Search, unit
+from sgspark.store.alignment import ANCHORS, Shared
+
+NEIGHBORS = 10
+QUERIES, CANDIDATES = 1000, 20_000  # the queries are spread over the anchors
+NEAR_TIE = 0.05  # of cosine. In a tight cluster, which ten are nearest is chance.
+BLOCK_ROWS = 1 << 14
+
+
+class Overlap(NamedTuple):
+    exact: float  # the share of the new version's nearest neighbours that were the old one's too
+    near: float  # the same, counting those that only just missed
+
+
+@dataclass(frozen=True)
+class Difference:
+    added: list[str]  # the most frequent first
+    retired: list[str]
+    moved: list[tuple[str, float]]  # words with the cosine of their two vectors, the lowest first
+    shared: int
+    mean_cosine: float | None  # over the 5,000 most frequent shared words. None if the dimensions differ.
+    overlap: float | None  # of their 10 nearest neighbours. None if too few words are shared.
+
+
+def difference(old: Embeddings, new: Embeddings, k: int, min_count: int = 0) -> Difference:
+    """`moved` has the `k` words that moved most, of those seen `min_count` times."""
+    shared = Shared.of(old.vocabulary, new.vocabulary)
+    added, retired = (
+        model.vocabulary["word"].take(np.setdiff1d(np.arange(len(model)), rows)).to_pylist()
+        for model, rows in ((new, shared.new), (old, shared.old))
+    )
+    moved, mean = [], None
+    if old.dim == new.dim and shared.size:
+        blocks = zip(*(np.array_split(rows, 1 + shared.size // BLOCK_ROWS) for rows in shared), strict=True)
+        cosines = np.concatenate([(unit(old.vectors[a]) * unit(new.vectors[b])).sum(axis=1) for a, b in blocks])
+        order = np.argsort(cosines.clip(-1, 1), kind="stable")
+        order = order[new.counts[shared.new[order]] >= min_count][:k]
+        words = new.vocabulary["word"].take(shared.new[order]).to_pylist()
+        moved, mean = list(zip(words, cosines[order].tolist(), strict=True)), float(cosines[:ANCHORS].mean())
+    kept = overlap(old, new, shared)
+    return Difference(added, retired, moved, shared.size, mean, kept.exact if kept else None)
+
+
+def overlap(old: Embeddings, new: Embeddings, shared: Shared) -> Overlap | None:
+    """Among the shared words alone, so that a word that is added displaces none."""
+    if shared.size < 2:
+        return None
+    among, anchors = shared.first(CANDIDATES), min(shared.size, ANCHORS)
+    asked, k = np.arange(0, anchors, -(-anchors // QUERIES)), min(NEIGHBORS, shared.size - 1)
+    was, now = unit(old.vectors[among.old]), new.vectors[among.new]
+    before, after = (Search(vectors).nearest(vectors[asked], k, asked[:, None]) for vectors in (was, now))
+    exact = (after.rows[:, :, None] == before.rows[:, None, :]).any(axis=2)
+    near = np.einsum("qd,qkd->qk", was[asked], was[after.rows]) >= before.cosines[:, -1:] - NEAR_TIE
+    return Overlap(float(exact.mean()), float(near.mean()))

@@ -1,0 +1,128 @@
+"""The held-out pairs that a store keeps for its gates, and a model's loss on pairs.
+
+A row is a `center` and its `contexts`: one for skip-gram, and a window in no order for CBOW. Sentences are not kept,
+since a store has readers who may not see the corpus. Each row has a random `place`, scaled by the share of its run's
+input that was drawn from, so the rows of lowest place are an even sample of every run so far.
+"""
+
+import dataclasses
+import itertools
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from sgspark.config import Config
+from sgspark.data.carried import places_in
+from sgspark.data.drawing import Drawer
+from sgspark.data.sampling import SamplingTables, noise_shares
+from sgspark.data.sentences import in_order
+from sgspark.data.triples import Triples
+from sgspark.evaluate.loss import summed_loss
+from sgspark.model.embeddings import Embeddings
+from sgspark.store.alignment import Shared
+from sgspark.store.warm import matrices_of
+
+SCHEMA = pa.schema([("place", pa.float64()), ("center", pa.string()), ("contexts", pa.list_(pa.string()))])
+MOST_PAIRS = 50_000
+MOST_SOFTMAX_ROWS = 4000  # each costs a product with the whole vocabulary
+LEAST_ROWS, FOLDS = 50, 10
+
+
+class Estimate(NamedTuple):
+    mean: float
+    error: float  # standard
+
+    @classmethod
+    def of(cls, folds: np.ndarray) -> "Estimate":
+        return cls(float(folds.mean()), float(folds.std(ddof=1) / np.sqrt(len(folds))))
+
+
+def same_task(a: Config, b: Config) -> bool:
+    """Whether two models were trained to predict the same thing, so that their losses can be compared."""
+    sampling = [dataclasses.replace(config.sampling, epochs=1, seed=0, shards="tokens") for config in (a, b)]
+    training = [(config.training.architecture, config.training.objective) for config in (a, b)]
+    return sampling[0] == sampling[1] and training[0] == training[1]
+
+
+def draw_pairs(sample: pa.Table, vocabulary: pa.Table, config: Config) -> pa.Table:
+    """From the sentences of `sample`, whose ids are rows of `vocabulary`, as training draws them."""
+    if not len(sample):
+        return SCHEMA.empty_table()
+    counts, sentences = vocabulary["count"].to_numpy(), in_order([sample.select(["key", "ids"])])
+    sentences = sentences._replace(offsets=sentences.offsets.astype(np.int64))
+    triples = Drawer(SamplingTables.of(counts, config.sampling), config.sampling).draw(sentences, 0)
+    centers, offsets = triples.centers, triples.offsets
+    if config.training.architecture == "skipgram":
+        centers, offsets = np.repeat(centers, np.diff(offsets)), np.arange(triples.pairs + 1, dtype=np.int32)
+    places = np.random.default_rng(int(sentences.keys[0])).random(len(centers)) * len(sentences.ids) / counts.sum()
+    rows = _lowest(places, np.diff(offsets))
+    lists = pa.ListArray.from_arrays(offsets, triples.contexts).take(rows)
+    ids, words = lists.flatten().to_numpy(), vocabulary["word"].combine_chunks()
+    ids = ids[np.lexsort((ids, lists.value_parent_indices().to_numpy()))]
+    contexts = pa.ListArray.from_arrays(lists.offsets, words.take(ids).cast(pa.string()))
+    return pa.table([places[rows], words.take(centers[rows]).cast(pa.string()), contexts], SCHEMA)
+
+
+def pooled(old: pa.Table, new: pa.Table, decay: float, words: pa.ChunkedArray) -> pa.Table:
+    """The next version's pairs. Older ones fade as counts do, and those with a word outside `words` are dropped."""
+    old = old.set_column(0, "place", pa.array(np.minimum(1, old["place"].to_numpy() / decay))).cast(SCHEMA)
+    table = pa.concat_tables([old, new]).combine_chunks()
+    table = table.filter(_ids(table, words)[-1])
+    return table.take(_lowest(table["place"].to_numpy(), pc.list_value_length(table["contexts"]).to_numpy()))
+
+
+def _lowest(places: np.ndarray, widths: np.ndarray) -> np.ndarray:
+    order = np.argsort(places, kind="stable")
+    return order[np.cumsum(widths[order]) <= MOST_PAIRS]
+
+
+def _ids(table: pa.Table, words: pa.ChunkedArray) -> tuple[np.ndarray, pa.ListArray, np.ndarray]:
+    """The rows in `words` of the centers and of the contexts, and which of the table's rows have no other word."""
+    lists = table["contexts"].combine_chunks()
+    found = places_in(pa.concat_arrays([table["center"].combine_chunks(), lists.flatten()]), words)
+    centers, contexts = np.split(found, [len(table)])
+    is_known = centers >= 0
+    is_known[lists.value_parent_indices().to_numpy()[contexts < 0]] = False
+    return centers, pa.ListArray.from_arrays(lists.offsets, contexts), is_known
+
+
+def _triples(table: pa.Table, vocabulary: pa.Table, config: Config) -> Triples | None:
+    """The rows whose words are all in `vocabulary`, with negatives from it. None if they are too few to judge by."""
+    centers, contexts, is_known = _ids(table, vocabulary["word"])
+    rows = np.flatnonzero(is_known)[: MOST_SOFTMAX_ROWS if config.training.objective == "softmax" else None]
+    if len(rows) < LEAST_ROWS:
+        return None
+    shares = noise_shares(vocabulary["count"].to_numpy(), config.sampling.exponent)
+    negatives = np.random.default_rng(0).choice(len(shares), (len(rows), config.sampling.negatives), p=shares)
+    lists = contexts.take(rows)
+    return Triples(centers[rows], lists.offsets.to_numpy(), lists.flatten().to_numpy(), negatives)
+
+
+def _losses(model: Embeddings, triples: Triples) -> np.ndarray:
+    """The mean loss per pair in each fold."""
+    cuts = np.linspace(0, triples.size, FOLDS + 1).astype(int)
+    folds = itertools.starmap(triples.slice, itertools.pairwise(cuts))
+    (inputs, outputs), training = matrices_of(model), model.card.settings.training
+    return np.array([summed_loss(inputs, outputs, fold, training)[0] / fold.pairs for fold in folds])
+
+
+def compare_losses(old: Embeddings, new: Embeddings, shared: Shared, table: pa.Table) -> tuple[float, Estimate] | None:
+    """The old model's loss, and how much higher the new one's is, on the very same pairs and negatives."""
+    if not (triples := _triples(table, old.vocabulary.take(shared.old), old.card.settings)):
+        return None
+    centers, offsets, contexts, negatives = triples
+    before, after = (
+        _losses(model, Triples(rows[centers], offsets, rows[contexts], rows[negatives]))
+        for model, rows in zip((old, new), shared, strict=True)
+    )
+    return float(before.mean()), Estimate.of(after - before)
+
+
+def structure(model: Embeddings, table: pa.Table) -> Estimate | None:
+    """How much higher the loss is when centers are dealt out at random. For words in no order it is zero."""
+    if not (triples := _triples(table, model.vocabulary, model.card.settings)):
+        return None
+    shuffled = triples._replace(centers=np.random.default_rng(0).permutation(triples.centers))
+    return Estimate.of(_losses(model, shuffled) - _losses(model, triples))

@@ -1,0 +1,119 @@
+import numpy as np
+import pytest
+
+import sgspark
+from sgspark.store import warm
+from tests.corpora import topic_lines
+
+RANDOM = np.random.default_rng(0)
+TOKENS = " ".join(topic_lines(lines=1000)).split()
+
+
+def in_lines(tokens):
+    return [" ".join(row) for row in np.reshape(tokens, (-1, 10))]
+
+
+@pytest.mark.parametrize(
+    ("lines", "gate", "finding"),
+    [
+        (topic_lines(lines=100), "volume", "1,000 tokens against 10,000, 10% of the usual; gates.min_volume is 0.25"),
+        (topic_lines(lines=11_000), "volume", "11.0 times the usual"),
+        (in_lines([f"x{n}" for n in RANDOM.integers(500, size=10_000)]), "coverage", "knows 0.0% of the tokens"),
+        (in_lines(RANDOM.permutation(TOKENS)), "structure", "shuffling its pairs"),
+        (topic_lines(lines=1) * 1000, "variety", "distinct words in 10,000 tokens"),
+    ],
+    ids=["a tenth", "too much", "noise", "shuffled", "one line"],
+)
+def test_a_bad_night_is_kept_aside_and_the_next_builds_on_the_current_version(nights, lines, gate, finding):
+    before = nights.contents()
+    with pytest.raises(sgspark.GateError, match=rf"gate {gate} \([^)]*{finding}.*'second' stays current") as raised:
+        nights.run("bad", lines)
+    assert (raised.value.exit_code, nights.store.current, len(nights.load("bad")) >= 200) == (3, "second", True)
+    assert all(file.read_bytes() == content for file, content in before.items() if file.name != "store.json")
+    assert nights.run("third").counts.sum() == 80_000
+    assert nights.statuses() == {"first": "accepted", "second": "accepted", "bad": "refused", "third": "current"}
+
+
+@pytest.mark.parametrize("lines", [[], ["", "..."], ["only t0w0 rare words here"], ["t0w0", "t0w1"]])
+def test_a_night_with_nothing_to_train_leaves_no_trace(nights, lines):
+    before = nights.contents()
+    with pytest.raises(sgspark.InputError):
+        nights.run("third", lines)
+    assert nights.contents() == before
+
+
+def test_volume_goes_by_warm_starts_alone(fresh):
+    fresh.run("first", topic_lines(lines=4000))
+    fresh.run("small", topic_lines(lines=200))
+    fresh.run("anew", topic_lines(lines=4000), from_scratch=True)
+    fresh.run("small again", topic_lines(lines=200, seed=1))
+    assert "2,000 tokens against 2,000" in str(fresh.store.record().checks)
+
+
+def test_a_refusal_is_repeated_until_the_run_is_promoted_or_overwritten(nights):
+    for id in ("a", "b"):
+        with pytest.raises(sgspark.GateError):
+            nights.run(id, topic_lines(lines=100))
+    before = nights.contents()
+    with pytest.raises(sgspark.GateError, match="gate volume"):
+        nights.run("a")
+    assert nights.contents() == before
+    with pytest.raises(sgspark.InputError, match="promote"):
+        nights.store.rollback("b")
+    assert nights.store.promote("b") == nights.store.current == "b"
+    assert nights.run("b", overwrite=True).counts.sum() == 71_000  # it has been current, so it stays as it is
+    assert nights.run("a", overwrite=True).counts.sum() == 81_000
+    assert len(list((nights.path / "versions").iterdir())) == 4
+
+
+@pytest.mark.parametrize(
+    ("spoil", "gates"),
+    [
+        (lambda rows: rows * np.float32("nan"), {"finite"}),
+        (lambda rows: rows * 5, {"norms", "loss"}),
+        (lambda rows: rows / 5, {"norms", "loss"}),
+        (lambda rows: rows[::-1], {"loss", "overlap"}),
+    ],
+    ids=["nan", "long", "short", "mixed up"],
+)
+def test_spoilt_weights_are_refused(nights, monkeypatch, spoil, gates):
+    write = warm.write_weights
+    monkeypatch.setattr(
+        warm.Blend,
+        "write",
+        lambda blend, folder: write(folder, 200, 16, (spoil(blend._rows(m, np.arange(200))) for m in (0, 1))),
+    )
+    with pytest.raises(sgspark.GateError):
+        nights.run("bad")
+    assert nights.failed("bad") == gates
+    if "finite" in gates:
+        with pytest.raises(sgspark.InputError, match="not finite"):
+            nights.store.promote("bad")
+
+
+def test_a_rebuild_on_part_of_the_data_loses_too_many_words(nights):
+    with pytest.raises(sgspark.GateError, match="100 of the parent's 200 words are gone"):
+        nights.run("anew", topic_lines(topics=5), from_scratch=True)
+
+
+def test_the_users_own_scores(nights):
+    pairs = nights.file([f"t{a}w0 t{b}w1 {int(a == b)}" for a in range(4) for b in range(4)])
+    held = nights.file(lines=topic_lines(lines=100))
+    with pytest.raises(sgspark.InputError, match=r"gone\.txt"):
+        nights.run("third", pairs=nights.folder / "gone.txt")
+    nights.run("third", pairs=pairs, text=[held], sessions=held)
+    assert [score["measure"] for score in nights.store.record().scores] == ["spearman", "loss", "recall@10"]
+    with pytest.raises(sgspark.GateError, match=r"spearman is 0\.7.*min_score is 0\.9"):
+        nights.run("fourth", pairs=pairs, config={"gates.min_score": 0.9})
+    mixed = [line.replace("t0w0", "x").replace("t1w0", "t0w0").replace("x", "t1w0") for line in topic_lines(lines=7000)]
+    with pytest.raises(sgspark.GateError, match=r"spearman is .* against the parent's .*max_score_drop"):
+        nights.run("anew", mixed, from_scratch=True, pairs=pairs)
+
+
+def test_a_late_backfill_does_not_displace_a_newer_version(nights):
+    nights.run("scheduled__2027-01-05T00:00:00+00:00")
+    nights.run("undated")
+    with pytest.raises(sgspark.GateError, match=r"gate order .*scheduled__2027-01-05"):
+        nights.run("2027-01-03")
+    assert nights.store.current == "undated"
+    nights.run("2027-01-04", as_of="2027-01-06")
