@@ -75,10 +75,8 @@ class Bench:
         whole, *nights = (self.load("nights", id).card.training for id in ("rebuild", *ids[1:]))
         for name in ("pairs", "seconds"):
             costs, full = [getattr(night, name) for night in nights], getattr(whole, name)
-            median, most = np.median(costs), max(costs)
-            print(
-                f"training {name}: rebuild {full:,.1f}, median night {median:,.2f} ({median / full:.1%}), most {most / full:.1%}"
-            )
+            median, most = np.median(costs) / full, max(costs) / full
+            print(f"training {name}: rebuild {full:,.1f}, median night {median:.1%} of that, most {most:.1%}")
         print(f"mean cosine, night to night: least {min(filter(None, cosines)):.4f}")
         for old, new in ((ids[1], ids[-1]), (ids[-1], "rebuild")):
             found = store.diff(old, new)

@@ -6,7 +6,12 @@ import pytest
 import sgspark
 from tests.corpora import topic_lines
 
-QUICK = {"dim": 16, "epochs": 2, "config": {"run.threads": 1, "averaging.full_merges": 1, "averaging.tiers": 0}}
+QUICK = {
+    "dim": 16,
+    "epochs": 2,
+    "sample": 0,
+    "config": {"run.threads": 1, "averaging.full_merges": 1, "averaging.tiers": 0},
+}
 
 
 class Nights:
