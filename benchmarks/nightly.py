@@ -114,17 +114,15 @@ class Bench:
         def as_lines(words: np.ndarray) -> Iterable[str]:
             return map(" ".join, np.split(words, ends))
 
-        before, night = (
-            store.current,
-            {
-                "empty": [],
-                "tenth": usual[: len(usual) // 10],
-                "random-letters": as_lines(random.choice(noise, len(tokens))),
-                "random-words": as_lines(random.choice(sgspark.load(store.folder).words, len(tokens))),
-                "shuffled-words": as_lines(random.permutation(tokens)),
-                "one-line": [" ".join(tokens[:40])] * (len(tokens) // 40),
-            },
-        )
+        before = store.current
+        night: dict[str, Iterable[str]] = {
+            "empty": [],
+            "tenth": usual[: len(usual) // 10],
+            "random-letters": as_lines(random.choice(noise, len(tokens))),
+            "random-words": as_lines(random.choice(sgspark.load(store.folder).words, len(tokens))),
+            "shuffled-words": as_lines(random.permutation(tokens)),
+            "one-line": [" ".join(tokens[:40])] * (len(tokens) // 40),
+        }
         for id, lines in night.items():
             print(id, self.run("nights", id, lines), flush=True)
             with contextlib.suppress(sgspark.InputError):  # it left no candidate

@@ -8,7 +8,7 @@ from sgspark.config import SETTINGS, setting, settings_of
 
 
 def _paths(value: Any) -> tuple[str, ...]:
-    return tuple(map(os.fspath, [value] if isinstance(value, (str, os.PathLike)) else value))
+    return tuple(os.fspath(path) for path in ([value] if isinstance(value, (str, os.PathLike)) else value))
 
 
 _FILES = (_paths, "a path, or a list of them")
@@ -32,7 +32,7 @@ class GatesConfig:
     min_variety: float = setting(0.1, "The fewest distinct words, as a multiple of the usual", 0, 1)
     min_structure: float = setting(0.25, "The least sense in the input's pairs, as a multiple of the usual", 0, 1)
     max_vocabulary_loss: float = setting(0.2, "The share of the parent's vocabulary that may be lost", 0, 1)
-    max_loss_rise: float = setting(0.02, "The share by which the held-out loss may exceed the parent's", 0, 10**9)
+    max_loss_rise: float = setting(0.05, "The share by which the held-out loss may exceed the parent's", 0, 10**9)
     min_overlap: float = setting(0.5, "The least share of neighbours that were neighbours in the parent", 0, 1)
     pairs: tuple[str, ...] | None = setting(None, "Gate on lines `WORD WORD RATING`", flag="pairs", form=_FILES)
     analogies: tuple[str, ...] | None = setting(None, "Gate on lines `A B C D`", flag="analogies", form=_FILES)

@@ -125,12 +125,11 @@ def _count(
         counts = counting.NO_COUNTS
         for batch in batches(tables):
             counts = counting.add_counts([counts, *batch])
-        kept = (
-            shortlist(counts, wanted.value, vocabulary)
-            if wanted
-            else counting.most_frequent(counts, min_count, max_size)
-        )
-        yield counting.Tally.of(counts, min_count), kept
+        tally = counting.Tally.of(counts, min_count)
+        if wanted:
+            yield tally, shortlist(counts, wanted.value, vocabulary)
+        else:
+            yield tally, counting.most_frequent(counts, min_count, max_size)
 
     partial = blocks.mapPartitions(lambda blocks: map(counting.count_words, batches(blocks)))
     parts = max(min(jobs.context.defaultParallelism, tokens >> 20), 1 + tokens // TOKENS_PER_COUNTER)

@@ -1,6 +1,7 @@
 """`retrain`: an ordinary run on the new input, between a start from the current version and that version's gates."""
 
 import dataclasses
+import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
@@ -86,7 +87,7 @@ class StoreRun(TrainRun):
         super().__init__(dataclasses.replace(request, settings={}), config, work, history)
         if self.base and self.source.files:  # a table's columns are not known yet
             inheritance.check_tokens(self.base, self.source.tokenized)
-        self.scores_before = scoring.scores(self.parent.model, self.policy.gates, config) if self.parent else None
+        self.scores_before = scoring.scores(self.parent.model, self.policy.gates, config) if self.parent else []
 
     def _removed(self, tokenized: bool) -> pa.Array:
         return inheritance.spellings(self.listed, self.config.tokenizer if tokenized else None)
@@ -125,7 +126,7 @@ class StoreRun(TrainRun):
             if checks[0].passed:
                 scores = scoring.scores(model, self.policy.gates, self.config)
                 checks += self._checks(model, trained, sample, measures)
-                for score, before in zip(scores, self.scores_before or [None] * len(scores), strict=True):
+                for score, before in itertools.zip_longest(scores, self.scores_before):
                     checks.append(gates.check_score(score, before, self.policy.gates))
         for check in checks:
             self.progress.say(f"Gate {check.gate}: {'passed' if check.passed else 'FAILED'}: {check.finding}")

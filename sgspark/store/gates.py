@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from sgspark.data.carried import places_in
+from sgspark.data.sample import LEAST_TOKENS
 from sgspark.evaluate.scores import Score
 from sgspark.model.catalog import Version
 from sgspark.model.embeddings import Embeddings
@@ -58,7 +59,7 @@ class InputGates:
             self._volume(tokens),
             self._coverage(int(trained["count"].to_numpy()[known].sum()) / tokens),
             self._variety(len(trained), candidate.card.corpus.known_tokens),
-            self._structure(sample),
+            self._structure(sample, tokens),
         ]
 
     def _usual(self, gate: str) -> float | None:
@@ -93,8 +94,8 @@ class InputGates:
         usual = min(1, self._usual("variety") or 1)
         return self._against_usual("variety", variety, usual, f"{words:,} distinct words in {tokens:,} tokens")
 
-    def _structure(self, sample: pa.Table) -> Check:
-        if found := pairs.structure(self.parent.model, sample):
+    def _structure(self, sample: pa.Table, tokens: int) -> Check:
+        if (found := pairs.structure(self.parent.model, sample)) and tokens >= LEAST_TOKENS:  # fit to judge others by
             self.measures["structure"] = found.mean
         # Held-out pairs are as new to the parent as the input is.
         held = pairs.structure(self.parent.model, self.parent.held_out)
