@@ -15,6 +15,7 @@ from sgspark.locks import LOCK, locked
 from sgspark.storage import Location, size_text
 
 UNFINISHED = "_sgspark-unfinished"  # marks a folder that sgspark has begun to fill, and may fill again
+CATALOG, REMOVED, VERSIONS = "store.json", "removed.json", "versions"  # in a store
 
 
 @dataclass(frozen=True)
@@ -80,6 +81,14 @@ class Output:
             with self.filling():
                 for name in names:
                     (staged / name).bring_to(self.folder / name)
+
+
+def is_store(folder: Location) -> bool:
+    return folder.is_folder() and (folder / CATALOG).exists()
+
+
+def is_version(folder: Location) -> bool:
+    return folder.parent.name == VERSIONS and is_store(folder.parent.parent)
 
 
 def work_folder(output: Location, work_dir: str | None) -> Location:

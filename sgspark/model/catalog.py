@@ -5,10 +5,10 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from sgspark.errors import InputError, did_you_mean
+from sgspark.folders import CATALOG, VERSIONS, is_store
 from sgspark.manifest import read_manifest
 from sgspark.storage import Location
 
-CATALOG, REMOVED, VERSIONS = "store.json", "removed.json", "versions"
 Kind = Literal["first", "warm", "rebuild"]
 Status = Literal["current", "accepted", "refused", "rolled back"]
 
@@ -66,14 +66,6 @@ class Catalog:
 
     def with_current(self, id: str) -> "Catalog":
         return Catalog(id, tuple(replace(v, accepted=True) if v.id == id else v for v in self.versions))
-
-
-def is_store(folder: Location) -> bool:
-    return folder.is_folder() and (folder / CATALOG).exists()
-
-
-def is_version(folder: Location) -> bool:
-    return folder.parent.name == VERSIONS and is_store(folder.parent.parent)
 
 
 def read_catalog(store: Location) -> Catalog:

@@ -6,9 +6,10 @@ import re
 
 from sgspark.data.phrases import read_phrases, write_phrases
 from sgspark.errors import InputError
+from sgspark.folders import is_store
 from sgspark.manifest import read_manifest, write_manifest
 from sgspark.model.card import CARD, ModelCard
-from sgspark.model.catalog import folder_of, is_store, read_catalog
+from sgspark.model.catalog import folder_of, read_catalog
 from sgspark.model.embeddings import Embeddings
 from sgspark.model.weights import NAMES, WEIGHTS, parse_weights, write_weights
 from sgspark.records import VOCABULARY, read_checked, read_table, write_vocabulary

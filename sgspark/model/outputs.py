@@ -6,9 +6,8 @@ from collections.abc import Iterator, Sequence
 import pyarrow as pa
 
 from sgspark.errors import InputError
-from sgspark.folders import Output, work_folder, working_in
+from sgspark.folders import CATALOG, REMOVED, Output, is_store, is_version, work_folder, working_in
 from sgspark.model.card import CARD, CONTENTS
-from sgspark.model.catalog import CATALOG, REMOVED, is_store, is_version
 from sgspark.storage import Location, PathLike
 
 

@@ -16,10 +16,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from sgspark.errors import BusyError, InputError
-from sgspark.folders import check_writable
+from sgspark.folders import CATALOG, REMOVED, VERSIONS, check_writable, is_store
 from sgspark.locks import locked
 from sgspark.manifest import as_document, read_manifest, write_manifest
-from sgspark.model.catalog import CATALOG, REMOVED, VERSIONS, Catalog, Version, folder_of, is_store, read_catalog
+from sgspark.model.catalog import Catalog, Version, folder_of, read_catalog
 from sgspark.model.files import load
 from sgspark.model.search import check_k
 from sgspark.storage import Location, PathLike

@@ -29,7 +29,7 @@ def test_a_store_in_a_bucket(tmp_path):
     ids = [f"scheduled__2027-01-0{day}T00:00:00+00:00" for day in (1, 2)]
     (night := tmp_path / "night.txt").write_text("a b c\n" * 10)
     for id in (*ids, ids[1]):
-        sgspark.retrain(night, path, id, epochs=1, work_dir=tmp_path / "work", quiet=True)
+        sgspark.retrain(night, path, id, epochs=1, sample=0, work_dir=tmp_path / "work", quiet=True)
     assert [sgspark.load(name).counts[0] for name in (path, f"{path}@{ids[0]}")] == [20, 10]
     assert (store.rollback(), store.prune(1)) == (ids[0], [ids[1]])
     assert (sgspark.load(path).counts[0], len((store.folder / "versions").entries())) == (10, 1)
