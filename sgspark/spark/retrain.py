@@ -15,7 +15,7 @@ from sgspark.data.phrases import read_phrases, write_phrases
 from sgspark.data.prepared import Prepared
 from sgspark.data.sample import SAMPLE
 from sgspark.errors import BusyError, GateError, InputError
-from sgspark.folders import VERSIONS, check_room, work_folder
+from sgspark.folders import check_room, work_folder
 from sgspark.manifest import write_manifest
 from sgspark.model.card import CARD
 from sgspark.model.catalog import Catalog, Kind, Version, folder_of
@@ -82,10 +82,11 @@ class StoreRun(TrainRun):
             inheritance.check_warm(self.base, config)
         scoring.check_files(self.policy.gates)
         self.listed = sorted({*store.removed(), *order.remove})
-        work = work_folder(store.folder if config.run.work_dir else store.folder / "run", config.run.work_dir)
+        inside = store.folder / "run"  # never made, but the work folder and any probe go beside it
+        work = work_folder(store.folder if config.run.work_dir else inside, config.run.work_dir)
         history = self.base and self.line[0].folder, self.policy.memory, self.listed
         super().__init__(dataclasses.replace(request, settings={}), config, work, history)
-        self.output = dataclasses.replace(self.output, folder=store.folder / VERSIONS)  # probes stay in the store
+        self.output = dataclasses.replace(self.output, folder=inside)
         if self.base and self.source.files:  # a table's columns are not known yet
             inheritance.check_tokens(self.base, self.source.tokenized)
         self.scores_before = scoring.scores(self.parent.model, self.policy.gates, config) if self.parent else []
