@@ -25,7 +25,7 @@ class Version:
     as_of: str | None  # the date, or the time in UTC, of its data
     words: int
     tokens: int
-    measures: dict[str, float] = field(default_factory=dict)  # of a warm start's input, for later runs' gates
+    measures: dict[str, float] = field(default_factory=dict)  # of a warm start, for later runs' gates
     refusal: str | None = None  # what the gates said against it
     accepted: bool = False  # whether it has ever been current
     pruned: bool = False

@@ -191,6 +191,7 @@ class StoreRun(TrainRun):
         if self.base:
             drawn = pairs.draw_pairs(sample, trained, parent.model.card.settings)
             yield from gates.InputGates(self.policy.gates, parent, self.line, measures).checks(model, trained, drawn)
+            yield gates.check_forgetting(self.policy, parent, model, self.line, measures)
             retired = carried_counts.is_stale(
                 parent.counts[: len(retired)], self.policy.memory, parent.model.card.settings.vocabulary
             )

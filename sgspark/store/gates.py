@@ -4,6 +4,7 @@ A warm start moves a frequent word only a little, so one bad night hardly shows 
 judge the input itself, by what the parent makes of it.
 """
 
+import itertools
 import statistics
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -17,7 +18,7 @@ from sgspark.evaluate.scores import Score
 from sgspark.model.catalog import Version
 from sgspark.model.embeddings import Embeddings
 from sgspark.model.search import LARGEST
-from sgspark.policy import GatesConfig
+from sgspark.policy import GatesConfig, Policy
 from sgspark.store import pairs
 from sgspark.store.alignment import ANCHORS, Shared
 from sgspark.store.difference import overlap
@@ -25,6 +26,7 @@ from sgspark.store.record import Check, Opened
 from sgspark.store.warm import matrices_of
 
 RECENT = 7  # the accepted warm starts whose median is "the usual"
+SPAN = 10  # the warm starts over which forgetting adds up
 DOUBT = 2  # standard errors, given to the candidate wherever a sample decides
 LEAST_STRUCTURE = 0.05  # a parent that sees less than this in its own data has learned too little to judge any
 
@@ -105,6 +107,33 @@ class InputGates:
             return Check("structure", True, None, "too few pairs, or a parent that has learned too little")
         said = f"shuffling its pairs raises the parent's loss by {found.mean:.3f}"
         return self._against_usual("structure", found.mean, usual, said, DOUBT * found.error)
+
+
+def check_forgetting(
+    policy: Policy, parent: Opened, candidate: Embeddings, line: Sequence[Version], measures: dict[str, float]
+) -> Check:
+    """Nights on one topic wear the others down by steps too small for the loss gate, so here the steps add up.
+
+    They are measured on pairs from before those nights, which cannot gain from the topic.
+    """
+    old, ages, compared = parent.model, parent.held_out["age"].to_numpy(), None
+    if pairs.same_task(old.card.settings, candidate.card.settings):
+        table = parent.held_out.filter(ages >= min(SPAN, ages.max(initial=0)))
+        compared = pairs.compare_losses(old, candidate, Shared.of(old.vocabulary, candidate.vocabulary), table)
+    if not compared:
+        return Check("forgetting", True, None, "too few old pairs are held out")
+    before, rise = compared
+    measures["forgetting"] = rise.mean / before
+    earlier = itertools.takewhile(lambda version: "forgetting" in version.measures, line[: SPAN - 1])
+    sums = np.cumsum([measures["forgetting"], *(version.measures["forgetting"] for version in earlier)])
+    total, most = float(sums.max()), policy.gates.max_forgetting
+    finding = (
+        f"the loss on old data has changed by {total:+.1%} over the last {sums.argmax() + 1} of the warm starts; "
+        f"gates.max_forgetting is {most:g}"
+    )
+    # One night alone is for the loss gate, a night that does no harm is not to blame, and decay asks for forgetting.
+    is_trend = sums.argmax() > 0 and rise.mean > DOUBT * rise.error
+    return Check("forgetting", not (is_trend and total * policy.memory.decay**SPAN > most), total, finding)
 
 
 def _words_read(model: Embeddings) -> int:

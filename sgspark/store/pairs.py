@@ -2,7 +2,8 @@
 
 A row is a `center` and its `contexts`: one for skip-gram, and a window in no order for CBOW. Sentences are not kept,
 since a store has readers who may not see the corpus. Each row has a random `place`, scaled by the share of its run's
-input that was drawn from, so the rows of lowest place are an even sample of every run so far.
+input that was drawn from, so the rows of lowest place are an even sample of every run so far. Its `age` is
+the number of runs since its own.
 """
 
 import dataclasses
@@ -24,7 +25,9 @@ from sgspark.model.embeddings import Embeddings
 from sgspark.store.alignment import Shared
 from sgspark.store.warm import matrices_of
 
-SCHEMA = pa.schema([("place", pa.float64()), ("center", pa.string()), ("contexts", pa.list_(pa.string()))])
+SCHEMA = pa.schema(
+    [("place", pa.float64()), ("center", pa.string()), ("contexts", pa.list_(pa.string())), ("age", pa.int32())]
+)
 MOST_PAIRS = 50_000
 MOST_SOFTMAX_ROWS = 4000  # each costs a product with the whole vocabulary
 LEAST_ROWS, FOLDS = 50, 10
@@ -62,12 +65,15 @@ def draw_pairs(sample: pa.Table, vocabulary: pa.Table, config: Config) -> pa.Tab
     ids, words = lists.flatten().to_numpy(), vocabulary["word"].combine_chunks()
     ids = ids[np.lexsort((ids, lists.value_parent_indices().to_numpy()))]
     contexts = pa.ListArray.from_arrays(lists.offsets, words.take(ids).cast(pa.string()))
-    return pa.table([places[rows], words.take(centers[rows]).cast(pa.string()), contexts], SCHEMA)
+    return pa.table(
+        [places[rows], words.take(centers[rows]).cast(pa.string()), contexts, np.zeros(len(rows), np.int32)], SCHEMA
+    )
 
 
 def pooled(old: pa.Table, new: pa.Table, decay: float, words: pa.ChunkedArray) -> pa.Table:
     """The next version's pairs. Older ones fade as counts do, and those with a word outside `words` are dropped."""
-    old = old.set_column(0, "place", pa.array(np.minimum(1, old["place"].to_numpy() / decay))).cast(SCHEMA)
+    places, ages = np.minimum(1, old["place"].to_numpy() / decay), old["age"].to_numpy() + 1
+    old = pa.table([places, old["center"], old["contexts"], ages], SCHEMA.names).cast(SCHEMA)
     table = pa.concat_tables([old, new]).combine_chunks()
     table = table.filter(_ids(table, words)[-1])
     return table.take(_lowest(table["place"].to_numpy(), pc.list_value_length(table["contexts"]).to_numpy()))

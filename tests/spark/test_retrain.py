@@ -14,7 +14,7 @@ from tests.spark.test_object_store import bucket  # noqa: F401
 
 
 def test_a_warm_start_on_two_workers_under_spark_submit(run, topics_file, tmp_path):
-    sgspark.retrain(topics_file, "store", "2027-01-01", dim=16, quiet=True)
+    sgspark.retrain(topics_file, "store", "2027-01-01", dim=16, epochs=2, sample=0, quiet=True)
     night = write_topics(tmp_path / "night.txt", topics=11, lines=3000, seed=1)
     arguments = night, "--store=store", "--run-id=2027-01-02", "--workers=2"
     assert "Training with 2 workers" in run(submit("retrain", *arguments, spark="--master local[2]"))

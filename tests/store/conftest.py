@@ -1,14 +1,18 @@
+import functools
 import itertools
 import shutil
 
 import pytest
 
 import sgspark
-from tests.corpora import topic_lines
+from sgspark.data import sample
+from tests import corpora
 
+topic_lines = functools.cache(corpora.topic_lines)
 QUICK = {
     "dim": 16,
     "epochs": 2,
+    "window": 3,
     "sample": 0,
     "config": {"run.threads": 1, "averaging.full_merges": 1, "averaging.tiers": 0},
 }
@@ -46,8 +50,9 @@ class Nights:
 
 
 @pytest.fixture
-def fresh(tmp_path):
+def fresh(tmp_path, monkeypatch):
     """No store yet."""
+    monkeypatch.setattr(sample, "SAMPLE_TOKENS", 1500)  # scoring it would take most of a test's time
     return Nights(tmp_path)
 
 

@@ -1,6 +1,8 @@
 """Kill a process before each change that it makes to a store, and check the store. Prints what was current each time.
 
-python -m tests.store.crashes STORE NIGHT, where STORE has the versions `first` and `second`.
+python -m tests.store.crashes STORE NIGHT
+
+STORE has the versions `first` and `second`, and NIGHT has 2,600 tokens.
 """
 
 import contextlib
@@ -69,7 +71,7 @@ def dying(action, step):
 
 
 def run(id="third"):
-    return sgspark.retrain(night, path, id, quiet=True, **QUICK)
+    return sgspark.retrain(night, path, id, quiet=True, min_count=1, **QUICK)
 
 
 def reset(source):
@@ -125,7 +127,7 @@ def race():
 
     codes = list(map(finish, [start(lambda: racer(0)), start(lambda: racer(1))]))
     assert current() == f"racer {'ab'[codes.index(0)]}"
-    assert sgspark.load(path).counts.sum() == 80_000
+    assert sgspark.load(path).counts.sum() == 72_600
     return sorted(codes)
 
 
@@ -134,8 +136,8 @@ with contextlib.redirect_stdout(sys.stderr):
     reset(original)
     run()  # so that every fork finds all that it needs loaded
     found = {
-        "retrain": kills(original, run, lambda: run_again(80_000, 3)),
-        "first": kills(None, run, lambda: run_again(10_000, 1)),
+        "retrain": kills(original, run, lambda: run_again(72_600, 3)),
+        "first": kills(None, run, lambda: run_again(2600, 1)),
         "rollback": kills(original, store.rollback, lambda: store.rollback("first")),
         "prune": kills(original, lambda: store.prune(1), prune_again),
         "race": race(),

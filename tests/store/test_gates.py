@@ -7,7 +7,7 @@ import pytest
 import sgspark
 from sgspark.policy import POLICY_SETTINGS
 from sgspark.store import warm
-from tests.corpora import topic_lines
+from tests.store.conftest import topic_lines
 
 RANDOM = np.random.default_rng(0)
 TOKENS = " ".join(topic_lines(lines=1000)).split()
@@ -21,7 +21,7 @@ def in_lines(tokens):
     ("lines", "gate", "finding"),
     [
         (topic_lines(lines=100), "volume", "1,000 tokens against 10,000, 10% of the usual; gates.min_volume is 0.25"),
-        (topic_lines(lines=11_000), "volume", "11.0 times the usual"),
+        (topic_lines(lines=1000) * 11, "volume", "11.0 times the usual"),
         (in_lines([f"x{n}" for n in RANDOM.integers(500, size=10_000)]), "coverage", "knows 0.0% of the tokens"),
         (in_lines(RANDOM.permutation(TOKENS)), "structure", "shuffling its pairs"),
         (topic_lines(lines=1) * 1000, "variety", "distinct words in 10,000 tokens"),
@@ -93,6 +93,15 @@ def test_spoilt_weights_are_refused(nights, monkeypatch, spoil, gates):
     if "finite" in gates:
         with pytest.raises(sgspark.InputError, match="not finite"):
             nights.store.promote("bad")
+
+
+def test_harm_that_comes_in_small_steps_adds_up(nights):
+    """Two topics become one."""
+    with pytest.raises(sgspark.GateError, match="gate forgetting"):  # noqa: PT012
+        for night in range(10):
+            lines = topic_lines(lines=1000, seed=night)
+            nights.run(f"n{night}", [re.sub(r"t[01]w", lambda _: f"t{RANDOM.integers(2)}w", line) for line in lines])
+    assert (night > 0, nights.failed(f"n{night}")) == (True, {"forgetting"})
 
 
 def test_a_rebuild_on_part_of_the_data_loses_too_many_words(nights):

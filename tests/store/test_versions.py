@@ -15,7 +15,7 @@ from sgspark.model import files
 from sgspark.spark import pipeline
 from sgspark.store import scoring
 from sgspark.training.checkpoint import Checkpoints
-from tests.corpora import topic_lines
+from tests.store.conftest import topic_lines
 
 
 @pytest.fixture
@@ -190,7 +190,7 @@ def test_an_unfinished_run_resumes_and_gives_the_same_version(nights, monkeypatc
 
 def test_kills_at_every_step_and_a_race_between_processes(nights):
     """tests/store/crashes.py forks, which is safe only in a process of its own."""
-    command = [sys.executable, "-m", "tests.store.crashes", nights.path, nights.file()]
+    command = [sys.executable, "-m", "tests.store.crashes", nights.path, nights.file(topic_lines(lines=260))]
     result = subprocess.run(command, capture_output=True, text=True, cwd=Path(__file__).parents[2])
     assert result.returncode == 0, result.stderr
     found = json.loads(result.stdout)

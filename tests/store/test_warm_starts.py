@@ -14,7 +14,8 @@ from sgspark.model.search import unit
 from sgspark.store import warm
 from sgspark.store.difference import difference
 from sgspark.training import worker
-from tests.corpora import purity, topic_lines
+from tests.corpora import purity
+from tests.store.conftest import topic_lines
 
 FILLER = ["a b c d"] * 10
 
@@ -108,9 +109,9 @@ def test_ready_tokens_cannot_follow_text(nights):
 
 
 def test_settings_are_inherited_but_a_relaxed_gate_is_not(nights):
-    nights.run("third", window=3, decay=0.9, skip_undecodable=True, config={"gates.min_volume": 0})
+    nights.run("third", window=2, decay=0.9, skip_undecodable=True, config={"gates.min_volume": 0})
     settings = sgspark.retrain(nights.file(), nights.path, "fourth", quiet=True).card.settings
-    assert (settings.training.dim, settings.sampling.window, settings.input.skip_undecodable) == (16, 3, False)
+    assert (settings.training.dim, settings.sampling.window, settings.input.skip_undecodable) == (16, 2, False)
     policy = nights.store.record().policy
     assert (policy.memory.decay, policy.gates.min_volume) == (0.9, 0.25)
 
@@ -144,7 +145,7 @@ def test_items_in_sessions(fresh):
         rows = [f"{user},{i},{item.upper()}" for user, line in sessions for i, item in enumerate(line.split())]
         return fresh.file(["user,at,item", *rows]).rename(fresh.folder / f"{seed}.csv")
 
-    fresh.run("1", events(1), user="user", item="item", baskets=True, window=5)
+    fresh.run("1", events(1), user="user", item="item", baskets=True)
     model = fresh.run("2", events(2), remove=["T0W0", "t0w1"])
     assert (len(model), model.counts.sum() < 40_000, "T0W1" in model) == (199, True, True)
     assert purity([word.lower() for word in model], model.vectors) > 0.95
