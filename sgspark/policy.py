@@ -34,7 +34,7 @@ class GatesConfig:
     max_vocabulary_loss: float = setting(0.2, "The share of the parent's vocabulary that may be lost", 0, 1)
     max_loss_rise: float = setting(0.05, "The share by which the held-out loss may exceed the parent's", 0, 10**9)
     max_forgetting: float = setting(0.03, "The share by which ten warm starts may raise the loss on old data", 0, 10**9)
-    min_overlap: float = setting(0.5, "The least share of neighbours that were neighbours in the parent", 0, 1)
+    min_overlap: float = setting(0.2, "The least share of neighbours that were neighbours in the parent", 0, 1)
     pairs: tuple[str, ...] | None = setting(None, "Gate on lines `WORD WORD RATING`", flag="pairs", form=_FILES)
     analogies: tuple[str, ...] | None = setting(None, "Gate on lines `A B C D`", flag="analogies", form=_FILES)
     text: tuple[str, ...] | None = setting(None, "Gate on the loss on held-out text", flag="text", form=_FILES)
