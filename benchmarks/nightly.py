@@ -25,6 +25,7 @@ from sklearn.linear_model import LogisticRegression
 import sgspark
 from benchmarks.quality import add_quality_options, score
 from sgspark.model.embeddings import Embeddings
+from sgspark.store import warm
 
 FREQUENT = 5000
 LABELLED = 2000  # lines of each source, half to fit the classifier and half to test it
@@ -154,8 +155,10 @@ def main() -> None:
     parser.add_argument("--nights", type=int, default=30)
     parser.add_argument("--topic", default="reuters", help="the source for `topic`")
     parser.add_argument("--config", type=Path, help="settings for every run")
+    parser.add_argument("--curvature", type=float, default=warm.CURVATURE, help="1e-9 keeps every change whole")
     add_quality_options(parser)
     bench = Bench(options := parser.parse_args())
+    warm.CURVATURE = options.curvature
     for part in options.parts:
         getattr(bench, part)()
 
