@@ -64,7 +64,8 @@ def train(job: Job, workers: int) -> tuple[np.ndarray, Training]:
     """The input vectors, from `workers` real processes."""
     if workers == 1:
         return _work(job, 0, 1, None)
-    context = multiprocessing.get_context("spawn")
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["benchmarks.without_spark"])  # so that PyTorch is imported once for all
     with context.Manager() as manager, ProcessPoolExecutor(workers, context) as pool:
         meeting = manager.list([""] * workers), manager.Barrier(workers)
         futures = [pool.submit(_work, job, rank, workers, meeting) for rank in range(workers)]

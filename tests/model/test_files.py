@@ -36,7 +36,7 @@ def test_damage_is_reported_at_load_by_name(folder, name, damage):
 
 def test_a_later_format_asks_for_an_upgrade(folder):
     card = folder / "model.json"
-    card.write_text(card.read_text().replace('"format_version": 1', '"format_version": 99'))
+    card.write_text(card.read_text().replace('"format_version": 2', '"format_version": 99'))
     with pytest.raises(sgspark.InputError, match=r"format 99.*upgrade"):
         sgspark.load(folder)
 

@@ -1,8 +1,12 @@
 import itertools
+import os
 
 import pytest
 
 from tests.spark.processes import Run
+
+# The JVMs of tests are short-lived, and the optimizing compiler would cost them more than it saves.
+os.environ["SPARK_SUBMIT_OPTS"] = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
 
 
 @pytest.fixture(autouse=True)

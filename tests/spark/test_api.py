@@ -4,6 +4,7 @@ import collections
 import gzip
 import os
 import shutil
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -254,6 +255,7 @@ def test_a_users_function_tokenizes_and_the_model_holds_none_of_its_code():
 
 @pytest.mark.parametrize("on_spark", [True, False])
 def test_one_compressed_file_is_tokenized_on_all_cores(spark, on_spark):
+    monkeypatch.setattr(spark.sparkContext, "pythonExec", sys.executable)
     jobs = Jobs(spark.sparkContext) if on_spark else ThreadJobs(3)
     Path("a.gz").write_bytes(gzip.compress((b"a" * 1022 + b" b\n") * (3 * text.BLOCK_BYTES // 1025)))
     blocks = sources.open_source(["a.gz"], Config(), Location.of("out")).blocks(jobs)

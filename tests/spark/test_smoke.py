@@ -1,8 +1,10 @@
-"""One pass over every part of Spark that sgspark touches. CI runs it on Spark 3.5 as well."""
+"""One pass over every part of Spark that sgspark touches. The other tests cover the newest Spark, and this the oldest."""
 
+import os
 import sys
 
 import pyarrow.parquet as pq
+import pytest
 
 import sgspark
 from tests.corpora import purity
@@ -13,9 +15,10 @@ from pyspark.sql import SparkSession
 
 spark = (
     SparkSession.builder.master("local-cluster[2,2,1024]")
+    .config("spark.executor.extraJavaOptions", "-XX:TieredStopAtLevel=1")
     .config("spark.executor.instances", "2").config("spark.ui.enabled", "false").getOrCreate()
 )
-assert spark.version.startswith(os.environ.get("EXPECTED_SPARK", ""))
+assert spark.version.startswith(os.environ["EXPECTED_SPARK"])
 sgspark.prepare(sys.argv[1], "shards")
 assert spark.read.parquet("shards/triples").count() > 0
 sgspark.train(spark.read.text(sys.argv[1]), "model", max_vocab=190, device="cpu")
@@ -27,6 +30,7 @@ sgspark.neighbors("model", "table", 3)
 """
 
 
+@pytest.mark.skipif("EXPECTED_SPARK" not in os.environ, reason=".ci/run installs Spark 3.5 for it")
 def test_files_and_a_frame_on_separate_executors(run, topics_file):
     assert "2 workers of 2 threads" in run([sys.executable, "-c", SCRIPT, topics_file])
     model = sgspark.load("model")

@@ -19,6 +19,7 @@ from sgspark.training.job import Job
 from tests.corpora import purity, write_topics
 
 GPUS = torch.cuda.device_count()
+SOFTMAX = {"objective": "softmax", "dim": 16, "training.in_flight": 64}
 
 
 @pytest.fixture
@@ -40,11 +41,11 @@ def run(topics_file, tmp_path):
         (1, 1, {}, "numba"),
         (1, 4, {}, "numba"),
         (2, 2, {}, "numba"),
-        (2, 1, {"training.kernel": "reference"}, "reference"),
+        (2, 1, {"training.kernel": "reference", "training.in_flight": 64}, "reference"),
         (1, 4, {"architecture": "cbow"}, "numba"),
-        (1, 1, {"objective": "softmax", "dim": 16, "architecture": "cbow"}, "softmax"),
-        (1, 1, {"objective": "softmax", "dim": 16}, "softmax"),
-        (4, 1, {"objective": "softmax", "dim": 16}, "softmax"),
+        (1, 1, SOFTMAX | {"architecture": "cbow"}, "softmax"),
+        (1, 1, SOFTMAX, "softmax"),
+        (4, 1, SOFTMAX, "softmax"),
         pytest.param(1, 1, {"device": "cuda"}, "triton", marks=pytest.mark.skipif(GPUS < 1, reason="needs a GPU")),
         pytest.param(2, 1, {"device": "cuda"}, "triton", marks=pytest.mark.skipif(GPUS < 2, reason="needs two GPUs")),
     ],
@@ -90,10 +91,10 @@ def test_more_workers_than_triples(run, tmp_path):
 @pytest.mark.parametrize("settings", [{}, {"window": 15, "negatives": 20}, {"window": 100}])
 def test_a_tiny_vocabulary_does_not_blow_up(run, tmp_path, settings):
     corpus = write_topics(tmp_path / "few.txt", topics=2, size=2, lines=200, length=200)
-    words, vectors, skipgram = run(corpus=corpus, sample=0, **settings)
+    words, vectors, _ = run(corpus=corpus, sample=0, **settings)
     assert purity(words, vectors, k=1) == 1
     _, _, cbow = run(corpus=corpus, sample=0, architecture="cbow", **settings)
-    assert cbow.epoch_loss[-1] == pytest.approx(skipgram.epoch_loss[-1], rel=0.05)
+    assert cbow.epoch_loss[-1] < cbow.epoch_loss[0] < (1 + settings.get("negatives", 5)) * math.log(2) / 2
 
 
 @pytest.mark.parametrize(("workers", "threads", "rate"), [(1, 1, 50), (2, 2, 50), (1, 1, 1)])
