@@ -30,7 +30,7 @@ from sgspark.training.group import Group
 from sgspark.training.job import Job
 from sgspark.training.worker import Worker
 
-CORES = os.cpu_count() or 1
+CORES = len(os.sched_getaffinity(0))
 KERNEL_SECONDS = 2
 SETTINGS = {"dim": "128", "shards": "tokens", "training.in_flight": "4096"}  # as many as a large corpus gets
 Scorer = Callable[[Sequence[str], np.ndarray], dict[str, float]]

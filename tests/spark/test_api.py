@@ -254,7 +254,7 @@ def test_a_users_function_tokenizes_and_the_model_holds_none_of_its_code():
 
 
 @pytest.mark.parametrize("on_spark", [True, False])
-def test_one_compressed_file_is_tokenized_on_all_cores(spark, on_spark):
+def test_one_compressed_file_is_tokenized_on_all_cores(spark, on_spark, monkeypatch):
     monkeypatch.setattr(spark.sparkContext, "pythonExec", sys.executable)
     jobs = Jobs(spark.sparkContext) if on_spark else ThreadJobs(3)
     Path("a.gz").write_bytes(gzip.compress((b"a" * 1022 + b" b\n") * (3 * text.BLOCK_BYTES // 1025)))

@@ -1,4 +1,4 @@
-"""One pass over every part of Spark that sgspark touches. The other tests cover the newest Spark, and this the oldest."""
+"""One pass over every part of Spark that sgspark touches, on the oldest Spark. The other tests cover the newest."""
 
 import os
 import sys
