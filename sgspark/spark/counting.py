@@ -86,7 +86,7 @@ def counted(
         elif config.phrases.passes:
             with progress.stage("Finding phrases") as update:
                 blocks, left, phrases = with_phrases(jobs, blocks, tokens, config.phrases, work / COUNTS, held, update)
-            progress.say(f"Found {len(phrases.table):,} phrases")
+            progress.say(f"Phrases found: {len(phrases.table):,}")
         ledger.dropped_tokens["joined"] += tokens - left
         with progress.stage("Counting") as update:
             tables, tally = _count(jobs, blocks, tokens, config, work / COUNTS, update, carried, held)

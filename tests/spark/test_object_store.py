@@ -57,8 +57,8 @@ def test_a_live_lease_is_respected_and_a_dead_one_is_taken_over(bucket, monkeypa
     monkeypatch.setattr(locks, "SILENCE_SECONDS", 0.3)
     (work / locks.LOCK).write(b"a killed run's")
     with locks.locked(work, work):
-        assert (work / locks.LOCK).read().to_pybytes() != b"a killed run's"
-    assert not (work / locks.LOCK).exists()
+        assert (len(work.entries()), (work / locks.LOCK).exists()) == (1, False)
+    assert not work.entries()
 
 
 def test_a_password_in_a_path_is_refused_without_being_repeated(bucket):
