@@ -42,9 +42,8 @@ def write_prepared(jobs: Jobs, corpus: Counted, output: Output, fingerprint: str
         progress.say(f"Kept tokens that make no pair, being alone in their sentence: {totals.lone_tokens:,}")
     triples, files = sum(shard.triples for shard in shards), {shard.path: shard.bytes for shard in shards}
     what = "the tokens of " * (corpus.config.sampling.shards == "tokens")
-    progress.say(
-        f"Wrote {what}{triples:,} triples in {len(files):,} shard{'s' * (len(files) > 1)} ({size_text(sum(files.values()))})"
-    )
+    where = f"{len(files):,} shard{'s' * (len(files) > 1)}"
+    progress.say(f"Wrote {what}{triples:,} triples in {where} ({size_text(sum(files.values()))})")
     return prepared
 
 
