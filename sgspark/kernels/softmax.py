@@ -21,9 +21,12 @@ def step(weights: Weights, wave: Wave, rate: float, guard: Guard) -> torch.Tenso
     logs = (x @ outputs.T).log_softmax(dim=1)
     loss = -logs[rows, centers] @ wave.pairs[wave.counted].to(logs)
     errors = logs.exp_()
+    # A word that a wave favours, or often names, is pulled far harder than its share of the corpus says.
+    named = torch.zeros_like(errors[0]).index_add_(0, centers, torch.ones_like(x[:, 0]))
+    pull = guard.load[OUTPUT] * torch.maximum(errors.sum(0), named) / wave.pairs.sum()
     errors[rows, centers] -= 1
     change = torch.zeros_like(wave.x)
     change[wave.counted] = errors @ outputs * -rate
-    outputs.addcmul_(errors.T @ x, guard.damping(OUTPUT, slice(None))[:, None], value=-rate)
+    outputs.addcdiv_(errors.T @ x, pull.clamp(min=1)[:, None], value=-rate)
     wave.move_inputs(weights, change, guard)
     return loss

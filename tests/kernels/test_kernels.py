@@ -112,6 +112,13 @@ def test_the_exact_softmax_matches_autograd(name, cbow):
     Subject(name).assert_trains_like(weights, triples, 0.01, *expected, in_flight=3, cbow=cbow)
 
 
+def test_the_softmax_does_not_overshoot_on_a_rare_word_that_a_whole_wave_favours():
+    weights, triples = random_weights(1000, 8), random_triples(100, 1000, 5, 1)
+    weights.vectors[0], weights.vectors[1], weights.vectors[1, 999] = 0.5, 0, 2.5  # its logit is always 10
+    trained, _ = Subject("softmax").train(weights, triples, 0.05, in_flight=100)
+    assert 5 < trained[1, 999].sum() * 0.5 < 10
+
+
 def test_extreme_scores_stay_exact(kernel):
     weights, triples = random_weights(30, 100, scale=12), random_triples(4, 30, 5, 5)
     kernel.assert_trains_like(weights, triples, 1e-3, *autograd(weights, triples, 1e-3))
