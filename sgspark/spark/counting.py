@@ -11,14 +11,13 @@ from pyspark import RDD, StorageLevel
 from sgspark.config import Config
 from sgspark.data import counting
 from sgspark.data.carried import Carried, Chosen, shortlist
-from sgspark.data.hashing import hash_words
 from sgspark.data.ledger import Ledger
 from sgspark.data.phrases import Phrases
 from sgspark.data.shards import estimate_bytes, estimate_triples
 from sgspark.data.tokenizer import Tokens
 from sgspark.progress import Progress, Update
 from sgspark.records import Corpus
-from sgspark.spark.exchange import batches, exchange, pack, unpack
+from sgspark.spark.exchange import batches, by_word, counters, pack, unpack
 from sgspark.spark.jobs import Jobs
 from sgspark.spark.phrasing import joined, with_phrases
 from sgspark.spark.sources import Source
@@ -132,8 +131,8 @@ def _count(
             yield tally, counting.most_frequent(counts, min_count, max_size)
 
     partial = blocks.mapPartitions(lambda blocks: map(counting.count_words, batches(blocks)))
-    parts = max(min(jobs.context.defaultParallelism, tokens >> 20), 1 + tokens // TOKENS_PER_COUNTER)
-    totals = exchange(partial, lambda table: hash_words(table["word"].combine_chunks()), parts).mapPartitions(total)
+    parts = counters(tokens, jobs.context.defaultParallelism, TOKENS_PER_COUNTER)
+    totals = by_word(partial, parts).mapPartitions(total)
     quotas = None
     if carried or (max_size and parts > 1):  # find the cut first, so that the words below it never reach the driver
         histograms = jobs.collect(totals.map(lambda part: counting.histogram(part[1])), update)

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 from pyspark import RDD
 
-from sgspark.data.hashing import split_by_key
+from sgspark.data.hashing import hash_words, split_by_key
 
 BATCH_BYTES = 32 << 20
 T = TypeVar("T")
@@ -23,6 +23,16 @@ def exchange(tables: RDD[pa.Table], keys_of: Callable[[pa.Table], np.ndarray], p
         return ((part, pack(rows)) for part, rows in split_by_key(table, keys_of(table), parts))
 
     return tables.flatMap(send).partitionBy(parts, int).map(lambda item: unpack(item[1]))
+
+
+def by_word(tables: RDD[pa.Table], parts: int) -> RDD[pa.Table]:
+    """The same rows, with all those of one `word` in one partition."""
+    return exchange(tables, lambda table: hash_words(table["word"].combine_chunks()), parts)
+
+
+def counters(tokens: int, slots: int, tokens_each: int) -> int:
+    """The partitions for counting: enough to keep each within `tokens_each`, and to fill the `slots` if that pays."""
+    return max(min(slots, tokens >> 20), 1 + tokens // tokens_each)
 
 
 def spread(items: RDD[T], parts: int) -> RDD[T]:

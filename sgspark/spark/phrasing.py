@@ -3,18 +3,16 @@
 import contextlib
 from collections.abc import Iterable, Iterator
 
-import numpy as np
 import pyarrow as pa
 from pyspark import RDD, StorageLevel
 
 from sgspark.config import PhrasesConfig
 from sgspark.data import collocations
 from sgspark.data.collocations import Terms
-from sgspark.data.hashing import hash_words
 from sgspark.data.phrases import SCHEMA, Phrases
 from sgspark.data.tokenizer import Tokens
 from sgspark.progress import Update
-from sgspark.spark.exchange import batches, exchange, pack, unpack
+from sgspark.spark.exchange import batches, by_word, counters, pack, unpack
 from sgspark.spark.jobs import Jobs
 from sgspark.storage import Location
 
@@ -76,12 +74,9 @@ def _find(
         saved = jobs.collect(numbered.mapPartitions(jobs.reporting(save)), update)
         return [unpack((folder / str(part)).read()) for part in saved]
 
-    def keys(table: pa.Table) -> np.ndarray:
-        return hash_words(table["word"].combine_chunks())
-
     with contextlib.ExitStack() as held:
-        parts = max(min(jobs.context.defaultParallelism, tokens >> 20), 1 + tokens // TOKENS_PER_COUNTER)
-        terms = exchange(blocks.mapPartitions(count), keys, parts).mapPartitions(total).persist(StorageLevel.DISK_ONLY)
+        parts = counters(tokens, jobs.context.defaultParallelism, TOKENS_PER_COUNTER)
+        terms = by_word(blocks.mapPartitions(count), parts).mapPartitions(total).persist(StorageLevel.DISK_ONLY)
         held.callback(terms.unpersist)
         folder.make_folder()
         if not (distinct := sum(jobs.collect(terms.map(lambda part: part.distinct), update))):
