@@ -171,7 +171,7 @@ class RunConfig:
     workers: int | None = setting(None, "Training workers; unset: one per executor or GPU", 1, 10**4, flag="workers")
     threads: int | None = setting(None, "Threads of a CPU worker; unset: its share of the cores", 1, 1024)
     device: Literal["auto", "cpu", "cuda"] = setting("auto", "Where to train; auto prefers a GPU", flag="device")
-    master: str | None = setting(None, "The Spark master; unset: Spark embedded on this machine", flag="master")
+    master: str | None = setting(None, "The Spark master; unset: run on this machine", flag="master")
     work_dir: str | None = setting(None, "Where scratch shards go; unset: beside the output", flag="work-dir")
     timeout: float = setting(600, "Seconds to wait for workers to start, and for one another", 1, 10**6)
     retries: int = setting(3, "How often training is launched again after a worker dies", 0, 1000)
