@@ -43,6 +43,10 @@ class InputError(SgsparkError, ValueError):
     passing = False
 
 
+class EmptyInputError(InputError):
+    """The input has no rows or no words at all."""
+
+
 class DivergenceError(InputError):
     """The weights blew up, which a lower learning rate prevents."""
 

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from sgspark.config import TokenizerConfig, VocabularyConfig
 from sgspark.data.ledger import Ledger
 from sgspark.data.tokenizer import Tokens
-from sgspark.errors import InputError
+from sgspark.errors import EmptyInputError, InputError
 from sgspark.records import Corpus, by_reason
 
 MOST_WORDS = 10**9  # ids are 32-bit
@@ -149,7 +149,7 @@ def check_vocabulary(vocabulary: pa.Table, tally: Tally, config: VocabularyConfi
         for unit, dropped in (("token", ledger.dropped_tokens), ("row", ledger.dropped_rows)):
             if reasons := _ranked(dropped):
                 raise InputError(f"the corpus has no words after dropping {by_reason(reasons, unit)}; check the input")
-        raise InputError("the corpus has no words, only blank lines or punctuation: check the input")
+        raise EmptyInputError("the corpus has no words, only blank lines or punctuation: check the input")
     if tally.words == 1:
         raise InputError("the corpus has only one distinct word, and training needs two or more: check the input")
     if not len(vocabulary):

@@ -15,7 +15,7 @@ from sgspark.config import InputConfig
 from sgspark.data.filetypes import codec_of, is_divisible
 from sgspark.data.ledger import Ledger
 from sgspark.data.paths import InputFile
-from sgspark.errors import InputError
+from sgspark.errors import EmptyInputError, InputError
 from sgspark.storage import Location
 
 BLOCK_BYTES = 4 << 20  # also the longest token
@@ -39,7 +39,7 @@ class Split(NamedTuple):
 def check_not_empty(files: Sequence[InputFile]) -> None:
     if not any(file.size for file in files):
         what = files[0].location if len(files) == 1 else f"each of the {len(files)} input files"
-        raise InputError(f"{what} is empty (0 bytes): check the job that wrote it")
+        raise EmptyInputError(f"{what} is empty (0 bytes): check the job that wrote it")
 
 
 def plan_splits(files: Sequence[InputFile], config: InputConfig, slots: int) -> list[list[Split]]:

@@ -17,7 +17,7 @@ from sgspark.data.formats.columns import TEXT, Wanted, choose, mixed_kinds, name
 from sgspark.data.ledger import Ledger
 from sgspark.data.paths import InputFile
 from sgspark.data.text import Split, check_not_empty, read_lines
-from sgspark.errors import InputError
+from sgspark.errors import EmptyInputError, InputError
 
 _TABLES: dict[str, ModuleType] = {
     "jsonl": json_lines,
@@ -39,7 +39,7 @@ def choose_columns(files: Sequence[InputFile], config: Config) -> Wanted | None:
         if found := reader.columns(file, config.input, given):
             return choose(found, names, file)
     if tables:
-        raise InputError(f"{tables[0][0]} has no rows that can be read: check the job that wrote it")
+        raise EmptyInputError(f"{tables[0][0]} has no rows that can be read: check the job that wrote it")
     if given:
         raise InputError(
             f"{files[0].location} is plain text by its extension, and has no column {given[0]!r}: "
