@@ -8,7 +8,7 @@ from sgspark.model.embeddings import Embeddings
 from sgspark.policy import GatesConfig
 
 
-def check_files(gates: GatesConfig) -> None:
+def check_files(gates: GatesConfig, config: Config | None = None) -> None:
     """So that a mistyped path is found before training."""
     for read, files in ((read_pairs, gates.pairs), (read_analogies, gates.analogies)):
         for file in files or ():
