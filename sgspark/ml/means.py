@@ -22,6 +22,8 @@ def mean_vectors(model: Embeddings, rows: pa.Array) -> np.ndarray:
     """For each row of text or tokens, the mean of its known words' vectors, or zeros if it has none."""
     is_text = pa.types.is_string(rows.type) or pa.types.is_large_string(rows.type)
     tokens = tokenize(rows, model.card.tokenizer) if is_text and model.card.tokenizer else ready_tokens(rows)
+    if not is_text and model.card.tokenizer:  # as in `embed`, the item `Bag!` is the word `bag`
+        tokens = tokens._replace(words=pa.array(_respelled(model, tokens.words.to_pylist()), pa.large_string()))
     tokens = model.with_phrases(tokens)
     ids = model.rows_of(tokens.words.to_pylist())[tokens.ids]
     offsets = (tokens.offsets - np.searchsorted(np.flatnonzero(ids < 0), tokens.offsets)).astype(np.int32)
@@ -30,6 +32,11 @@ def mean_vectors(model: Embeddings, rows: pa.Array) -> np.ndarray:
     sums = uses @ model.vectors
     sums /= np.diff(offsets).clip(min=1).astype(np.float32)[:, None]
     return sums
+
+
+def _respelled(model: Embeddings, words: list[str]) -> list[str]:
+    rows = [model.get_index(word, default=-1) for word in words]
+    return [word if row < 0 else model.words[row] for word, row in zip(words, rows, strict=True)]
 
 
 def means_of(column: Column, is_text: bool, shared: "Broadcast[Embeddings]") -> Column:

@@ -67,6 +67,10 @@ class Search:
         self.in_blocks(answer, len(queries), wanted)
         return found
 
+    def cosines(self, query: np.ndarray) -> np.ndarray:
+        """The cosine of one vector with every candidate."""
+        return self._scores(unit(query[None]), slice(None))[0].clip(-1, 1)
+
     def in_blocks(self, answer: Callable[[slice], None], queries: int, k: int) -> None:
         step = max(1, min(QUERY_BLOCK, TILE_SCORES // (4 * k)))
         in_parallel(answer, [slice(start, start + step) for start in range(0, queries, step)])

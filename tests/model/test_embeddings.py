@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pytest
 import torch
@@ -67,6 +69,31 @@ def test_methods_with_gensims_names_give_gensims_answers(model):
     assert np.allclose(model.get_vector("w4", norm=True), peer.get_vector("w4", norm=True))
     for options in ({}, {"pre_normalize": False}, {"post_normalize": True}):
         assert np.allclose(model.get_mean_vector(words, **options), peer.get_mean_vector(words, **options), atol=1e-6)
+
+
+def test_a_vector_counts_at_its_own_length(make):
+    model = make({"big": (10, 0), "small": (0, 1), "x": (1, 0.1), "y": (1, 1)})
+    assert model.most_similar([model["big"], model["small"]], topn=1)[0][0] == "x"
+    assert model.most_similar(["big", "small"], topn=1)[0][0] == "y"
+
+
+def test_mixtures_of_words_vectors_and_weights_give_gensims_answers(model):
+    peer, long, short = model.to_gensim(), 3 * model["w1"], model["w2"] / 5
+    terms = [None, "w3", long, [long, short], ["w4", short], [("w5", 0.3), (short, 4), "w6"], model.vectors[7:10]]
+    for positive, negative in itertools.permutations(terms, 2):
+        assert same(model.most_similar(positive, negative), peer.most_similar(positive, negative))
+    assert same(model.analogy(short, "w3", long), peer.most_similar(["w3", long], [short]))
+    assert same(model.similar_by_vector(vector=long), peer.similar_by_vector(vector=long))
+    for limits in ((5, 40), (5, 0), (0,)):
+        assert same(model.similar_by_word("w9", *limits), peer.similar_by_word("w9", *limits))
+    assert np.allclose(model.similar_by_word("w9", None, 40), peer.similar_by_word("w9", None, 40), atol=1e-6)
+    keys = ["w1", short, "nothing", "w3"]
+    for options in itertools.product([None, [2, -1, 5, 0.5]], [True, False], [True, False]):
+        assert np.allclose(model.get_mean_vector(keys, *options), peer.get_mean_vector(keys, *options), atol=1e-6)
+    with pytest.raises(KeyError, match="nothing"):
+        model.get_mean_vector(keys, ignore_missing=False)
+    assert np.array_equal(model[["w2", "w1"]], peer[["w2", "w1"]])
+    assert model.get_index("nothing", -1) == peer.get_index("nothing", -1)
 
 
 def test_a_batch_gives_what_single_queries_give(model):
