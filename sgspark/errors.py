@@ -1,7 +1,11 @@
 """Errors whose one-line message, with its cause and remedy, is all that the user needs to see."""
 
 import difflib
+import re
 from collections.abc import Iterable
+
+# What a terminal would obey, or what would reorder the text around it.
+CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
 class SgsparkError(Exception):
@@ -9,6 +13,10 @@ class SgsparkError(Exception):
 
     exit_code = 1
     passing = True  # whether a retry at once, within the run, is worth its time
+
+    def __str__(self) -> str:
+        """Messages quote names and values from the input. A subclass that is a KeyError would add quotes, too."""
+        return one_line(Exception.__str__(self))
 
 
 class DamagedShardError(SgsparkError):
@@ -21,6 +29,12 @@ class DiskFullError(SgsparkError):
 
 class PeerLostError(SgsparkError):
     """A worker lost touch with the others. It is only a witness: the cause lies with another."""
+
+
+class FrozenError(SgsparkError):
+    """Training is stuck in a thread of this process, which nothing short of the process's end can stop."""
+
+    passing = False
 
 
 class BusyError(SgsparkError):
@@ -54,14 +68,22 @@ class DivergenceError(InputError):
 class UnknownWordError(InputError, KeyError):
     """A query named a word that the model lacks."""
 
-    __str__ = Exception.__str__  # KeyError would put the message in quotes
-
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:
     """A clause that offers the nearest of the `known` spellings, whatever their case, or nothing if none is near."""
     spellings = {spelling.lower(): spelling for spelling in reversed(list(known))}
     near = difflib.get_close_matches(name.lower(), spellings, n=3, cutoff=0.7)
     return f" (did you mean {' or '.join(printable(spellings[key]) for key in near)}?)" if near else ""
+
+
+def escaped(text: str) -> str:
+    """`text` with each control character written as Python writes it, so that it is safe to show on a terminal."""
+    return CONTROL_CHARACTERS.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def one_line(message: str) -> str:
+    """`escaped`, but a line feed, as libraries have in their messages, becomes a space."""
+    return escaped(message.strip("\n").replace("\n", " "))
 
 
 def printable(word: str) -> str:

@@ -5,9 +5,12 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from datetime import timedelta
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from sgspark.records import Status
+from sgspark.errors import escaped, one_line
+
+if TYPE_CHECKING:
+    from sgspark.records import Status
 
 LINE_SECONDS = 10
 Update = Callable[[float, str], None]  # takes the part done, from 0 to 1, and some detail
@@ -20,7 +23,8 @@ class Progress:
 
     def say(self, message: str) -> None:
         if not self.quiet:
-            print(message, file=sys.stderr, flush=True)
+            with contextlib.suppress(BrokenPipeError):  # the log's reader has gone, and the run goes on without it
+                print(one_line(message), file=sys.stderr, flush=True)
 
     @contextlib.contextmanager
     def stage(self, name: str) -> Iterator[Update]:
@@ -46,10 +50,11 @@ class Progress:
     def _bar(self, name: str) -> Iterator[Update]:
         from rich import console, progress
 
-        columns: list[Any] = [name, progress.BarColumn(20), progress.TaskProgressColumn(), "{task.description}"]
+        details = progress.TextColumn("{task.description}", markup=False)
+        columns: list[Any] = [name, progress.BarColumn(20), progress.TaskProgressColumn(), details]
         with progress.Progress(*columns, console=console.Console(stderr=True), transient=True) as bar:
             task = bar.add_task("", total=1)
-            yield lambda done, detail: bar.update(task, completed=done, description=detail)
+            yield lambda done, detail: bar.update(task, completed=done, description=escaped(detail))
 
 
 def speed_text(tokens: float, seconds: float) -> str:
@@ -57,7 +62,7 @@ def speed_text(tokens: float, seconds: float) -> str:
     return f"{speed / 1e6:.1f}M tokens/s" if speed >= 1e6 else f"{speed:,.0f} tokens/s"
 
 
-def status_text(status: Status, tokens: int) -> str:
+def status_text(status: "Status", tokens: int) -> str:
     """`tokens` is the corpus's size times the epochs."""
     left = timedelta(seconds=round(status.seconds * (1 / status.done - 1)))
     return f"{speed_text(tokens * status.done, status.seconds)}, {left} left, loss {status.loss:.3f}"

@@ -1,6 +1,7 @@
 import io
 
 from sgspark import progress
+from sgspark.errors import UnknownWordError
 from sgspark.progress import Progress, status_text
 from sgspark.records import Status
 
@@ -21,6 +22,13 @@ def test_a_log_gets_plain_lines_without_repeats(capsys, monkeypatch):
         for done in (0.25, 0.25, 0.5):
             update(done, "loss 2")
     assert capsys.readouterr() == ("", "Training: 25%  loss 2\nTraining: 50%  loss 2\n")
+
+
+def test_control_characters_are_escaped_in_lines_and_errors(capsys):
+    name = "a\x1b[2J\x9b\r\u202e\u00e9\u200c"
+    Progress().say(f"Read\n{name}")
+    assert capsys.readouterr().err == "Read a\\x1b[2J\\x9b\\r\\u202e\u00e9\u200c\n"
+    assert str(UnknownWordError(name)) == "a\\x1b[2J\\x9b\\r\\u202e\u00e9\u200c"
 
 
 def test_a_terminal_gets_a_bar(monkeypatch):

@@ -9,7 +9,9 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from sgspark.cli import exchange, queries, reviews, runs, stores
-from sgspark.errors import InputError, SgsparkError, did_you_mean
+from sgspark.cli.signals import REASONS, Stop
+from sgspark.errors import FrozenError, InputError, SgsparkError, did_you_mean
+from sgspark.progress import Progress
 from sgspark.version import VERSION
 
 
@@ -39,23 +41,44 @@ def build_parser() -> Parser:
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    signal.signal(signal.SIGTERM, lambda number, frame: _fail("terminated", 128 + number))  # and clean up
     logging.basicConfig(handlers=[logging.NullHandler()])  # if the JVM dies, Py4J logs a traceback for every call
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    try:
-        options = build_parser().parse_args(arguments)
-        options.command(options)
-        sys.stdout.flush()
-    except SgsparkError as error:
-        _fail(error, error.exit_code)
-    except BrokenPipeError:  # the reader, such as `head`, has all that it wants
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    except OSError as error:
-        _fail(error, 1)
-    except KeyboardInterrupt:
-        _fail("interrupted", 128 + signal.SIGINT)
+    with Stop() as stop:
+        try:
+            options = build_parser().parse_args(arguments)
+            options.command(options)
+            sys.stdout.flush()
+        except BaseException as error:
+            # After a signal, anything may fail on the way out, such as a call to a JVM that got the signal too.
+            if stop.received or isinstance(error, KeyboardInterrupt):
+                number = stop.received or signal.SIGINT
+                _fail(REASONS[number], 128 + number)
+            _report(error)
+        finally:
+            _drop_unread_output()
 
 
-def _fail(message: object, code: int) -> NoReturn:
-    print("sgspark: error:", *str(message).splitlines(), file=sys.stderr)
+def _report(error: BaseException) -> None:
+    if isinstance(error, FrozenError):
+        Progress().say(f"sgspark: error: {error}")
+        os._exit(error.exit_code)  # an ordinary exit would wait for the frozen thread
+    if isinstance(error, SgsparkError):
+        _fail(str(error), error.exit_code)
+    if not isinstance(error, OSError):
+        raise error
+    if not isinstance(error, BrokenPipeError):  # the results' reader, such as `head`, has all that it wants
+        _fail(str(error), 1)
+
+
+def _fail(message: str, code: int) -> NoReturn:
+    Progress().say(f"sgspark: error: {message}")
     raise SystemExit(code)
+
+
+def _drop_unread_output() -> None:
+    """Python would try to write it again as it exits, and change the exit code."""
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

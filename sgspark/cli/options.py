@@ -5,6 +5,8 @@ import json
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
+from sgspark.errors import CONTROL_CHARACTERS, escaped
+
 if TYPE_CHECKING:
     from sgspark.model.embeddings import Filter
 
@@ -46,9 +48,11 @@ def filter_of(options: argparse.Namespace) -> "Filter":
 
 
 def print_table(rows: Sequence[Sequence[str]]) -> None:
+    rows = [list(map(escaped, row)) for row in rows]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     print("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows))
 
 
 def print_json(document: Any) -> None:
-    print(json.dumps(document, ensure_ascii=False, indent=2))
+    text = json.dumps(document, ensure_ascii=False, indent=2)  # which escapes only ASCII's control characters
+    print(CONTROL_CHARACTERS.sub(lambda found: "\n" if found[0] == "\n" else json.dumps(found[0])[1:-1], text))

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
-from pyspark import RDD
+from pyspark import RDD, TaskContext
 
 from sgspark.data.hashing import hash_words, split_by_key
 
@@ -19,7 +19,8 @@ def exchange(tables: RDD[pa.Table], keys_of: Callable[[pa.Table], np.ndarray], p
     """The same rows, with partition i holding those in range i of their 64-bit keys."""
 
     def send(table: pa.Table) -> Iterator[tuple[int, bytes]]:
-        _spare_imports()
+        if TaskContext.get():  # in a worker of Spark's. On threads this is the caller's own process
+            _spare_imports()
         return ((part, pack(rows)) for part, rows in split_by_key(table, keys_of(table), parts))
 
     return tables.flatMap(send).partitionBy(parts, int).map(lambda item: unpack(item[1]))

@@ -9,6 +9,7 @@ import tempfile
 import threading
 import warnings
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import psutil
@@ -19,6 +20,7 @@ from pyspark.java_gateway import launch_gateway
 
 from sgspark.config import RunConfig
 from sgspark.errors import InputError, SgsparkError
+from sgspark.process import settings_restored
 from sgspark.spark.failures import root_cause
 from sgspark.training.memory import host_bytes
 
@@ -58,12 +60,13 @@ def spark_context(run: RunConfig) -> Iterator[SparkContext]:
 @contextlib.contextmanager
 def _new_context(run: RunConfig) -> Iterator[SparkContext]:
     with contextlib.ExitStack() as stack:
+        stack.enter_context(settings_restored())
         if SUBMITTED in os.environ:  # then its settings win
             conf, gateway = None, None
         else:
             conf = SparkConf(loadDefaults=False).setAll(list(_settings(run).items()))
             gateway = None if SparkContext._gateway else stack.enter_context(_jvm(conf))
-        interrupt = signal.getsignal(signal.SIGINT)
+        interrupt, path = signal.getsignal(signal.SIGINT), set(sys.path)
         try:
             with warnings.catch_warnings():  # PySpark's doubts about pandas 3 do not concern Arrow batches
                 warnings.filterwarnings("ignore", ".*pandas", FutureWarning)
@@ -72,10 +75,15 @@ def _new_context(run: RunConfig) -> Iterator[SparkContext]:
             raise InputError(
                 f"Spark did not start ({root_cause(error)}): check --master and Spark's settings"
             ) from error
+        stack.callback(_remove_from_path, set(sys.path) - path)  # Spark's temporary folder, and any --py-files
         stack.callback(context.stop)
-        if interrupt and threading.current_thread() is threading.main_thread():
+        if interrupt is not None and threading.current_thread() is threading.main_thread():
             signal.signal(signal.SIGINT, interrupt)  # PySpark's own handler would outlive the context
         yield context
+
+
+def _remove_from_path(folders: set[str]) -> None:
+    sys.path[:] = [folder for folder in sys.path if folder not in folders]
 
 
 def _settings(run: RunConfig) -> dict[str, str]:
@@ -104,19 +112,20 @@ def _jvm(conf: SparkConf) -> Iterator[object]:
     home = os.environ.get("JAVA_HOME")
     if not shutil.which("java", path=(home and f"{home}/bin") or None):
         raise InputError(f"Spark needs Java, and {'JAVA_HOME' if home else 'PATH'} leads to none: {INSTALL_JAVA}")
-    with tempfile.TemporaryFile("w+", errors="replace") as log:
+    with tempfile.TemporaryFile("w+", errors="replace") as log, ThreadPoolExecutor(1) as pool:
+        # On a thread that no signal interrupts, which would leave a JVM that nobody holds.
+        launching = pool.submit(launch_gateway, conf, popen_kwargs={"stdout": log, "stderr": log})
         try:
-            gateway = launch_gateway(conf, popen_kwargs={"stdout": log, "stderr": log})
-        except (PySparkException, OSError) as error:
-            log.seek(0)
-            said = log.read()
-            if "UnsupportedClassVersionError" in said:
-                raise InputError(f"this Java is too old for Spark: {INSTALL_JAVA}") from None
-            raise InputError(f"Spark did not start ({root_cause(said or error)}): check --master and Java") from None
-        try:
-            yield gateway
+            if isinstance(error := launching.exception(), (PySparkException, OSError)):
+                log.seek(0)
+                if "UnsupportedClassVersionError" in (said := log.read()):
+                    raise InputError(f"this Java is too old for Spark: {INSTALL_JAVA}")
+                raise InputError(f"Spark did not start ({root_cause(said or error)}): check --master and Java")
+            yield launching.result()
         finally:
-            SparkContext._gateway = SparkContext._jvm = None
-            gateway.shutdown()
-            gateway.proc.stdin.close()  # its signal to exit
-            gateway.proc.wait()
+            if not launching.exception():
+                gateway = launching.result()
+                SparkContext._gateway = SparkContext._jvm = None
+                gateway.shutdown()
+                gateway.proc.stdin.close()  # its signal to exit
+                gateway.proc.wait()

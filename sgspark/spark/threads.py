@@ -5,17 +5,18 @@ has asked for Spark, a small run takes the same steps here, and gives the same r
 """
 
 import collections
+import ctypes
 import functools
 import itertools
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from types import SimpleNamespace
 from typing import Any
 
-from sgspark.errors import SgsparkError
+from sgspark.errors import FrozenError, SgsparkError
 from sgspark.progress import Update
-from sgspark.spark.jobs import POLL_SECONDS, Jobs, Task, full_disk_named
+from sgspark.spark.jobs import GRACE_SECONDS, POLL_SECONDS, Jobs, Task, full_disk_named
 
 Partition = Callable[[], Iterable[Any]]
 
@@ -62,7 +63,7 @@ class Dataset:
     def _computed(self) -> list[list[Any]]:
         partitions = self._partitions()
         with ThreadPoolExecutor(self._threads) as pool:
-            each = pool.map if len(partitions) > 1 else map  # training stays on the thread that Ctrl-C reaches
+            each = pool.map if len(partitions) > 1 else map  # training stays on the thread that can be stopped
             return list(each(lambda partition: list(partition()), partitions))
 
 
@@ -95,17 +96,35 @@ class ThreadJobs(Jobs):
         return full_disk_named(task)
 
     def collect(self, rdd: Any, update: Update, watch: Callable[[], None] | None = None) -> list[Any]:
-        ended = threading.Event()
+        try:
+            return _watched(rdd.collect, watch) if watch else rdd.collect()
+        except (MemoryError, RuntimeError) as error:  # PyTorch reports a full or faulty device by the latter
+            raise SgsparkError(f"a job failed: {error!r:.300}") from error
 
-        def keep_watch() -> None:
-            while watch and not ended.wait(POLL_SECONDS):
-                watch()
 
-        with ThreadPoolExecutor(1) as pool:
-            pool.submit(keep_watch)
-            try:
-                return rdd.collect()
-            except (MemoryError, RuntimeError) as error:  # PyTorch reports a full or faulty device by the latter
-                raise SgsparkError(f"a job failed: {error!r:.300}") from error
-            finally:
-                ended.set()
+def _watched(work: Callable[[], list[Any]], watch: Callable[[], None]) -> list[Any]:
+    """The result of `work`, which runs on another thread so that an error from `watch`, or Ctrl-C, can stop it."""
+    result: Future[list[Any]] = Future()
+
+    def run() -> None:
+        try:
+            done = work()
+        except BaseException as error:
+            result.set_exception(error)
+        else:
+            result.set_result(done)
+
+    thread = threading.Thread(target=run, daemon=True)
+    thread.start()
+    try:
+        while wait([result], POLL_SECONDS).not_done:
+            watch()
+    except BaseException as error:
+        # The thread exits at its next line of Python, and cleans up as it would after Ctrl-C.
+        ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread.ident or 0), ctypes.py_object(SystemExit))
+        is_stalled = isinstance(error, SgsparkError)
+        thread.join(GRACE_SECONDS if is_stalled else None)
+        if thread.is_alive():
+            raise FrozenError(f"{error}: run again, to go on from the last checkpoint") from None
+        raise
+    return result.result()

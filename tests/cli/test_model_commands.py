@@ -42,6 +42,22 @@ def test_neighbours_of_words_texts_and_vectors(sgspark):
     assert best == {"king": "man", "Woman": "queen", "queen": "woman", "a man": "man", "-1 0 9": "queen"}
 
 
+def test_no_control_character_reaches_the_terminal(sgspark, capsys):
+    word = "red\x1b[31m\x9b\x7f"
+    save_model(Path("odd"), {"a": (1, 0), word: (1, 1)}, tokenized=False)
+    main(["similar", "odd", "a", "--json"])
+    shown = capsys.readouterr().out
+    assert json.loads(shown)["a"][0]["word"] == word
+    pq.write_table(pa.table({word: ["a"], "other": ["b"]}), "stock.parquet")
+    for arguments in (["similar", "odd", "a", "--candidates", "stock.parquet"], ["info", word], ["info", "odd", word]):
+        with pytest.raises(SystemExit):
+            main(arguments)
+        error = capsys.readouterr().err
+        assert "red\\x1b[31m" in error
+        shown += error
+    assert shown.replace("\n", "").isprintable()
+
+
 def test_filters(sgspark):
     pq.write_table(pa.table({"item": ["woman", None, "gone"]}), "stock.parquet")
     assert sgspark("similar model king -k 1 --candidates words.txt") == "king\n  0.500  queen\n"

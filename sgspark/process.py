@@ -1,0 +1,45 @@
+"""Leaving the caller's process as it was found."""
+
+import contextlib
+import csv
+import os
+import threading
+from collections.abc import Iterator
+
+# What PySpark, threadpoolctl, scikit-learn and PyTorch set. Any other variable may be another thread's business.
+LIBRARY_VARIABLES = (
+    "SPARK_AUTH_SOCKET_TIMEOUT",
+    "SPARK_BUFFER_SIZE",
+    "KMP_DUPLICATE_LIB_OK",
+    "KMP_INIT_AT_FORK",
+    "TORCHINDUCTOR_CACHE_DIR",
+)
+_lock = threading.Lock()
+_restore = contextlib.ExitStack()
+_calls = 0  # under way. They share the settings, so the first notes them and the last restores them
+
+
+@contextlib.contextmanager
+def settings_restored() -> Iterator[None]:
+    """Undo what a run sets for the whole process: its libraries' environment variables, and the csv module's limit."""
+    global _calls
+    with _lock:
+        if not _calls:
+            _restore.callback(csv.field_size_limit, csv.field_size_limit())
+            for name in LIBRARY_VARIABLES:
+                _restore.callback(_set_variable, name, os.environ.get(name))
+        _calls += 1
+    try:
+        yield
+    finally:
+        with _lock:
+            _calls -= 1
+            if not _calls:
+                _restore.close()
+
+
+def _set_variable(name: str, value: str | None) -> None:
+    if value is None:
+        os.environ.pop(name, None)
+    else:
+        os.environ[name] = value
