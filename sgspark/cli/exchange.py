@@ -1,13 +1,13 @@
 """The commands that make files for other tools, or a model from theirs: `export`, `import` and `neighbors`."""
 
 import argparse
-import sys
 from typing import Any
 
 import sgspark
 from sgspark.cli.options import add_model_command, add_output, add_ranking, filter_of
 from sgspark.config import find_setting
 from sgspark.model import EXPORTS, IMPORTS
+from sgspark.progress import Progress
 
 SPARK_SETTINGS = {
     "device": "where to search; auto prefers GPUs",
@@ -39,6 +39,7 @@ def add_commands(commands: Any) -> None:
     add_output(parser, "MODEL", "the folder to make")
     parser.add_argument("--encoding", default="utf-8", help="the character encoding of the words (default utf-8)")
     parser.add_argument("--keep-first", action="store_true", help="if a word comes twice, drop the later vector")
+    parser.add_argument("--skip-bad-words", action="store_true", help="leave out words not valid in the encoding")
 
 
 def _neighbors(options: argparse.Namespace) -> None:
@@ -51,6 +52,6 @@ def _export(options: argparse.Namespace) -> None:
 
 
 def _import(options: argparse.Namespace) -> None:
-    chosen = {name: getattr(options, name) for name in ("encoding", "keep_first", "overwrite")}
+    chosen = {name: getattr(options, name) for name in ("encoding", "keep_first", "skip_bad_words", "overwrite")}
     model = sgspark.import_vectors(options.source, options.output, options.format, **chosen)
-    print(f"Saved {len(model):,} vectors of dimension {model.dim} in {options.output}", file=sys.stderr)
+    Progress().say(f"Saved {len(model):,} vectors of dimension {model.dim} in {options.output}")

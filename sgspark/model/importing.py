@@ -1,8 +1,11 @@
 """Making a model of another tool's vectors."""
 
+import contextlib
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 from datetime import UTC, datetime
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -16,6 +19,7 @@ from sgspark.model.files import load, save
 from sgspark.model.formats import parquet, word2vec
 from sgspark.model.outputs import staging
 from sgspark.model.search import LARGEST
+from sgspark.progress import Progress
 from sgspark.records import FileDigest
 from sgspark.storage import Location, PathLike
 
@@ -27,33 +31,55 @@ def import_vectors(
     *,
     encoding: str = "utf-8",
     keep_first: bool = False,
+    skip_bad_words: bool = False,
     overwrite: bool = False,
 ) -> Embeddings:
     """Save the vectors in `source` as a model in the folder `output`, and return it.
 
-    With no `format`, the name decides. A word that comes twice is refused, unless told to `keep_first`.
+    With no `format`, the name decides. A word that comes twice is refused, unless told to `keep_first`. So is one
+    that is not valid in the `encoding`, unless told to `skip_bad_words`: standard error then gets their count.
     """
     with staging(output, CONTENTS, overwrite) as folder:
-        save(read_vectors(Location.of(source, follow=False), format, encoding, keep_first), folder)
+        save(read_vectors(_source(source), format, encoding, keep_first, skip_bad_words), folder)
     return load(output)
 
 
-def read_vectors(source: Location, format: str | None, encoding: str = "utf-8", keep_first: bool = False) -> Embeddings:
+def _source(path: PathLike) -> Location:
+    local = Path(str(path).removeprefix("file://"))
+    with contextlib.suppress(OSError):  # a path that cannot be used is refused later
+        if local.exists() and not (local.is_file() or local.is_dir()):
+            raise InputError(f"{path} is a pipe or a device, not a file: save the vectors in a file, and import that")
+    return Location.of(path, follow=False)
+
+
+def read_vectors(
+    source: Location,
+    format: str | None,
+    encoding: str = "utf-8",
+    keep_first: bool = False,
+    skip_bad_words: bool = False,
+) -> Embeddings:
     """A model that is only in memory, so its card has no checksums yet."""
     if format not in (None, *IMPORTS):
         raise InputError(f"the import format must be {' or '.join(IMPORTS)}, not {format!r}")
     if not source.exists():
         raise InputError(f"{source} does not exist: check the path")
     format = format or _format_of(source)
+    decoder = _WordDecoder(encoding)
     try:
-        vocabulary, vectors = _joined(list(_blocks(source, format, encoding)))
-    except UnicodeError as error:
-        raise InputError(f"a word in {source} is not {encoding} ({error}): check --encoding and --format") from None
+        vocabulary, vectors = _joined(list(_blocks(source, format, decoder, skip_bad_words)))
+    except _BadWordsError:
+        skip = "" if decoder.bad == decoder.words else ", or --skip-bad-words to leave such words out"
+        raise InputError(f"{source} has {decoder.describe()}: give the right --encoding{skip}") from None
+    except word2vec.OtherFormatError as error:
+        raise InputError(f"{source} {error}") from None
     except LookupError:
         raise InputError(f"--encoding must be the name of an encoding, such as cp1252, not {encoding!r}") from None
     except (ValueError, OSError, pa.ArrowException) as error:
         kind = "vectors as text" if format == "text" else format
         raise InputError(f"{source} is damaged or is not {kind}: {error}. Check the file and --format") from None
+    if decoder.bad:
+        Progress().say(f"Skipped {decoder.describe()}")
     if (rows := _rows_to_keep(source, vocabulary, keep_first)) is not None:
         vocabulary, vectors = vocabulary.take(rows), vectors[rows]
     vectors.flags.writeable = False
@@ -72,15 +98,52 @@ def _format_of(source: Location) -> str:
     return "parquet" if source.name.lower().endswith(".parquet") else "text"  # with a first line or without
 
 
-def _blocks(source: Location, format: str, encoding: str) -> Iterator[tuple[pa.Table, np.ndarray]]:
+class _BadWordsError(Exception):
+    pass
+
+
+@dataclass
+class _WordDecoder:
+    """Decodes a file's words, and counts those that it cannot. word2vec.c cuts long words, even inside a character."""
+
+    encoding: str
+    words: int = 0
+    bad: int = 0
+    first_bad: str = ""
+
+    def decode(self, words: list[bytes]) -> list[str | None]:
+        decoded: list[str | None] = []
+        for number, word in enumerate(words, self.words + 1):
+            try:
+                decoded.append(word.decode(self.encoding))
+            except UnicodeError:
+                decoded.append(None)
+                self.bad += 1
+                self.first_bad = self.first_bad or f"word {number:,}, {word[:100]!r}"
+        self.words += len(words)
+        return decoded
+
+    def describe(self) -> str:
+        what = "word that is" if self.bad == 1 else "words that are"
+        return f"{self.bad:,} {what} not {self.encoding}, of {self.words:,} (the first is {self.first_bad})"
+
+
+def _blocks(
+    source: Location, format: str, decoder: _WordDecoder, skip_bad_words: bool
+) -> Iterator[tuple[pa.Table, np.ndarray]]:
     if format in ("parquet", "mllib"):
         yield from (parquet.read if format == "parquet" else parquet.read_mllib)(source)
         return
     header = None if format == "text" else format != "glove"
     with source.fs.open_input_stream(source.path) as stream:  # which decompresses, going by the name
         for words, vectors in word2vec.read(stream, format == "word2vec-binary", header):
-            decoded = pa.array([word.decode(encoding) for word in words], pa.string())
-            yield pa.table({"word": decoded, "count": np.zeros(len(words), np.int64)}), vectors
+            decoded = pa.array(decoder.decode(words), pa.string())
+            if decoded.null_count:
+                decoded, vectors = decoded.drop_null(), vectors[decoded.is_valid().to_numpy(zero_copy_only=False)]
+            if len(decoded):
+                yield pa.table({"word": decoded, "count": np.zeros(len(decoded), np.int64)}), vectors
+    if decoder.bad and (not skip_bad_words or decoder.bad == decoder.words):
+        raise _BadWordsError
 
 
 def _joined(blocks: list[tuple[pa.Table, np.ndarray]]) -> tuple[pa.Table, np.ndarray]:

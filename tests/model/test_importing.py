@@ -99,6 +99,10 @@ def test_compression_encodings_and_odd_words():
         (b"3 2\na " + ROW + b"b " + ROW, "word2vec-binary", "promises 3 words"),
         (b"2 2\na " + ROW + b"b " + ROW[:-1], "word2vec-binary", "row 2 is cut short"),
         (word2vec.FASTTEXT_MAGIC + b"\x0c\0\0\0", "word2vec-binary", "the .vec that goes with it"),
+        (gzip.compress(b"a 1\n"), None, r"gzip: end its name in \.gz"),
+        (b"PK\x03\x04\x14\0", None, "an archive: unpack it"),
+        (b"\x80\x04\x95", None, "save_word2vec_format"),
+        (b"<!DOCTYPE html>\n<html>", None, "a web page"),
         (b"PAR1", "parquet", "is not parquet"),
         (b"a 1\n", "mllib", "no folder `metadata`"),
     ],
@@ -107,6 +111,34 @@ def test_damage_is_reported_by_name_and_nothing_is_written(content, format, mess
     with pytest.raises(sgspark.InputError, match=rf"vectors\.txt.*{message}"):
         imported(content, format=format)
     assert os.listdir() == ["vectors.txt"]
+
+
+@pytest.mark.parametrize("name", ["lee_fasttext.bin", "cp852_fasttext.bin", "lee_fasttext_new.bin"])
+@pytest.mark.parametrize("format", [None, "fasttext", "glove"])
+def test_a_fasttext_model_of_any_age_is_named(name, format):
+    with pytest.raises(sgspark.InputError, match=r"bin is fastText's own \.bin.*import the \.vec"):
+        sgspark.import_vectors(datapath(name), "imported", format)
+
+
+def test_a_pipe_is_named():
+    reading, writing = os.pipe()
+    with (
+        os.fdopen(reading),
+        os.fdopen(writing, "w"),
+        pytest.raises(sgspark.InputError, match=r"is a pipe.*save the vectors"),
+    ):
+        sgspark.import_vectors(f"/dev/fd/{reading}", "imported")
+
+
+@pytest.mark.parametrize(("name", "values"), [("vectors.bin", ROW), ("vectors.txt", b"1 2\n")])
+def test_a_word_cut_inside_a_character_is_numbered_or_skipped(name, values, monkeypatch, capsys):
+    monkeypatch.setattr(word2vec, "BLOCK_BYTES", 16)
+    words = [b"a", b"b", b"caf\xc3", "é".encode(), b"\xe4\xb8"]
+    content = b"5 2\n" + b"".join(word + b" " + values for word in words)
+    with pytest.raises(sgspark.InputError, match=r"2 words that are not utf-8.*word 3, b'caf.*--skip-bad-words"):
+        imported(content, name)
+    assert imported(content, name, skip_bad_words=True) == {"a": [1, 2], "b": [1, 2], "é": [1, 2]}
+    assert capsys.readouterr().err.startswith("Skipped 2 words that are not utf-8, of 5")
 
 
 def test_a_failed_import_leaves_the_earlier_model():

@@ -6,6 +6,7 @@ fastText's .vec is the text form, and GloVe's is that without the first line. Th
 import codecs
 import io
 import re
+import struct
 from collections.abc import Iterator
 
 import numpy as np
@@ -17,8 +18,26 @@ from sgspark.model.formats import decimal_rows, row_blocks, write_lines
 
 BLOCK_BYTES = 4 << 20
 FASTTEXT_MAGIC = (793712314).to_bytes(4, "little")
+OLD_FASTTEXT_START = struct.Struct("<12id3i")  # no magic: its settings, and then the sizes of its dictionary
 WHITE_SPACE = r"^$|[\s\v\x85\pZ]"  # what no word in these files can hold
+OTHER_FORMATS = {  # how a file starts, and what to tell the user who gave it
+    rb"\xff\xfe|\xfe\xff": "is UTF-16: save it as UTF-8",
+    rb"\x80[\x02-\x05]": "is a pickle, as gensim's `save` writes: write it again with `save_word2vec_format`",
+    rb"\x1f\x8b": "is compressed with gzip: end its name in .gz",
+    rb"BZh\d1AY&SY": "is compressed with bzip2: end its name in .bz2",
+    rb"\x28\xb5\x2f\xfd": "is compressed with zstd: end its name in .zst",
+    rb"\x04\x22\x4d\x18": "is compressed with LZ4: end its name in .lz4",
+    rb"PK\x03\x04|\xfd7zXZ|7z\xbc\xaf|[ -~]{1,99}\x00[\x00-\x7f]{150,255}ustar": "is an archive: unpack it first",
+    rb"PAR1\x15": "is Parquet: give --format parquet",
+    rb"\x93NUMPY": "is a NumPy array, which has no words: save both as Parquet, in the columns `word` and `vector`",
+    rb"version https://git-lfs": "is a Git LFS pointer: fetch the file itself with `git lfs pull`",
+    rb"(?i)\s*<(!doctype html|html[^>]*>\s*(<|$))": "is a web page, so its download failed: fetch it again",
+}
 Block = tuple[list[bytes], np.ndarray]
+
+
+class OtherFormatError(Exception):
+    """The file is sound, but of another kind. The message follows the file's name, and has the remedy."""
 
 
 def write(stream: pa.NativeFile, words: pa.Array, vectors: np.ndarray, binary: bool) -> None:
@@ -35,13 +54,14 @@ def _packed(vectors: np.ndarray) -> pa.Array:
 def read(source: pa.NativeFile, binary: bool, header: bool | None) -> Iterator[Block]:
     """Blocks of words and their vectors. If `header` is None, a first line of two whole numbers is taken as one."""
     stream = io.BufferedReader(source)
+    if _is_fasttext_model(stream.peek(OLD_FASTTEXT_START.size)):
+        raise OtherFormatError("is fastText's own .bin, which holds a whole model: import the .vec that goes with it")
     first, number = stream.readline(BLOCK_BYTES).removeprefix(codecs.BOM_UTF8), 1
     while first.isspace():
         first, number = stream.readline(BLOCK_BYTES), number + 1
-    if first.startswith(FASTTEXT_MAGIC):
-        raise ValueError("it is fastText's own .bin, so import the .vec that goes with it")
-    if first.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        raise ValueError("it is UTF-16, so save it as UTF-8")
+    for signature, what in OTHER_FORMATS.items():
+        if re.match(signature, first):
+            raise OtherFormatError(what)
     if not first:
         return
     shape = None if header is False else re.fullmatch(rb"\s*(\d{1,12})[ \t]+([1-9]\d{0,5})\s*", first.split(b"\r")[0])
@@ -56,6 +76,13 @@ def read(source: pa.NativeFile, binary: bool, header: bool | None) -> Iterator[B
         yield block
     if found != expected:
         raise ValueError(f"its first line promises {expected:,} words, and it holds {found:,}")
+
+
+def _is_fasttext_model(start: bytes) -> bool:
+    if start.startswith(FASTTEXT_MAGIC) or len(start) < OLD_FASTTEXT_START.size:
+        return start.startswith(FASTTEXT_MAGIC)
+    _, _, _, _, _, _, loss, model, *_, entries, words, labels = OLD_FASTTEXT_START.unpack_from(start)
+    return loss in (1, 2, 3) and model in (1, 2, 3) and entries == words + labels
 
 
 def _binary_blocks(stream: io.BufferedReader, dim: int) -> Iterator[Block]:
