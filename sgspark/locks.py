@@ -44,7 +44,8 @@ def _lease(file: Location, busy: SgsparkError) -> Iterator[Callable[[], None]]:
     """An object store has no locks. Each contender writes a claim of its own, and wins only if it then lists no other.
 
     Where a listing shows every finished write, two cannot both win, however slow either is. The holder keeps rewriting
-    its claim, so that a dead one can be told from a live one with no two clocks agreeing.
+    its claim, so that a dead one can be told from a live one with no two clocks agreeing. A holder that stalls looks
+    dead too, so a lease only saves wasted work: what must never be undone needs more, as in `store.changes`.
     """
     mine = file.parent / f"{file.name}-{uuid.uuid4().hex}"
 
@@ -85,4 +86,5 @@ def _lease(file: Location, busy: SgsparkError) -> Iterator[Callable[[], None]]:
         released.set()
         if renewer.ident:
             renewer.join()
-        mine.remove()
+        with contextlib.suppress(OSError):  # a claim that is left expires, and must not fail a finished run
+            mine.remove()

@@ -3,7 +3,7 @@
 import argparse
 import dataclasses
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import sgspark
@@ -32,7 +32,7 @@ def add_commands(commands: Any) -> None:
     rollback.add_argument("id", nargs="?", metavar="ID", help="the version; unset: the current one's parent")
     promote = add("promote", _promote, "make a version current although a gate refused it")
     promote.add_argument("id", metavar="ID", help="the version")
-    prune = add("prune", _prune, "delete old versions; never the current one")
+    prune = add("prune", _prune, "delete old versions, refused ones first; never the current one")
     prune.add_argument("--keep", type=int, default=KEEP, metavar="N", help=f"versions to leave (default {KEEP})")
     prune.add_argument("--dry-run", action="store_true", help="only list those that would go")
     for parser in (versions, diff):
@@ -47,18 +47,23 @@ def _versions(options: argparse.Namespace) -> None:
         record = store.record(options.id)
         if options.json:
             return print_json(as_document(record))
-        rows = [("parent", record.parent or "-", ""), *(("input", printable(item.path), "") for item in record.inputs)]
-        print_table(rows)
-        return print_table([(c.gate, "passed" if c.passed else "FAILED", c.finding) for c in record.checks])
+        _print_escaped([("parent", record.parent or "-"), *(("input", item.path) for item in record.inputs)])
+        return _print_escaped([(c.gate, "passed" if c.passed else "FAILED", c.finding) for c in record.checks])
     versions = store.versions()
     if options.json:
         return print_json(versions)
     table = [("id", "status", "kind", "parent", "created", "tokens", "words", "")]
     for v in versions:
-        status, refusal = v["status"] + ", pruned" * v["pruned"], f"refused by {v['refusal']}" if v["refusal"] else ""
+        status = f"{v['status']}, pruned" if v["pruned"] else v["status"]
+        refusal = f"refused by {v['refusal']}" if v["refusal"] else ""
         sizes = f"{v['tokens']:,}", f"{v['words']:,}"
         table.append((v["id"], status, v["kind"], v["parent"] or "-", v["created"], *sizes, refusal))
-    print_table(table)
+    _print_escaped(table)
+
+
+def _print_escaped(rows: Sequence[Sequence[str]]) -> None:
+    """Paths, findings and ids come from files, and may hold a terminal's control codes."""
+    print_table([[printable(cell) if cell else "" for cell in row] for row in rows])
 
 
 def _diff(options: argparse.Namespace) -> None:
@@ -68,8 +73,10 @@ def _diff(options: argparse.Namespace) -> None:
         return print_json(dataclasses.asdict(found) | {"moved": [{"word": w, "cosine": c} for w, c in found.moved]})
 
     def some(words: list[str]) -> str:
-        listed = " ".join(map(printable, words[: options.k])) + " ..." * (len(words) > options.k)
-        return f"{len(words):,}" + f": {listed}" * bool(words)
+        if not words:
+            return "0"
+        more = " ..." if len(words) > options.k else ""
+        return f"{len(words):,}: {' '.join(map(printable, words[: options.k]))}{more}"
 
     def figure(value: float | None) -> str:
         return "-" if value is None else f"{value:.3f}"
@@ -97,7 +104,7 @@ def _promote(options: argparse.Namespace) -> None:
 def _move(options: argparse.Namespace, move: Callable[["sgspark.Store"], str]) -> None:
     store = sgspark.Store(options.store)
     used = {v["id"] for v in store.versions() if v["status"] in ("current", "accepted")}
-    print(f"{move(store)!r} is now the current version of {store.folder}", file=sys.stderr)
+    print(f"{move(store)!r} is now the current version of {printable(str(store.folder))}", file=sys.stderr)
     if left := [v["id"] for v in store.versions() if v["id"] in used and v["status"] == "rolled back"]:
         print(f"It lacks the data of {', '.join(map(repr, left))}", file=sys.stderr)
     if removed := store.removed():
@@ -108,7 +115,6 @@ def _move(options: argparse.Namespace, move: Callable[["sgspark.Store"], str]) -
 
 def _prune(options: argparse.Namespace) -> None:
     for id in (ids := sgspark.Store(options.store).prune(options.keep, options.dry_run)):
-        print(id)
-    print(
-        f"{'Would prune' if options.dry_run else 'Pruned'} {len(ids)} version{'s' * (len(ids) != 1)}", file=sys.stderr
-    )
+        print(printable(id))
+    verb, noun = "Would prune" if options.dry_run else "Pruned", "version" if len(ids) == 1 else "versions"
+    print(f"{verb} {len(ids)} {noun}", file=sys.stderr)

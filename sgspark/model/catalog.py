@@ -1,5 +1,11 @@
-"""store.json: a store's versions, and which is current. Replacing this one file is what changes a store."""
+"""A store's catalog: its versions, and which is current.
 
+store.json holds it. On an object store each change goes to a log first (see `store.changes`), and a reader takes the
+later revision of the two.
+"""
+
+import contextlib
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Literal
@@ -11,6 +17,10 @@ from sgspark.storage import Location
 
 Kind = Literal["first", "warm", "rebuild"]
 Status = Literal["current", "accepted", "refused", "rolled back"]
+
+LOG = "_catalog"  # holds REVISION.claim and REVISION.json
+LOG_FILE = re.compile(r"\d{12}-[0-9a-f]{32}\.(claim|json)")
+REREADS = 4  # a writer may replace or delete the file that is being read
 
 
 @dataclass(frozen=True)
@@ -32,9 +42,25 @@ class Version:
 
 
 @dataclass(frozen=True)
+class Removed:
+    """removed.json: the words that no new version may hold."""
+
+    words: list[str]
+    stamp: str | None = None  # on an object store, which write this was
+
+
+@dataclass(frozen=True)
 class Catalog:
     current: str | None = None
     versions: tuple[Version, ...] = ()  # the oldest first
+    abandoned: int = 0  # no unlisted folder with a number up to this may become a version
+    removed: Removed | None = None  # on an object store, a copy that a stalled run cannot replace
+    revisions: tuple[str, ...] = field(default=(), compare=False)  # the last few that led to this one, then its own
+
+    @property
+    def revision(self) -> str:
+        """A number and a random end. Revisions sort as text, the latest last."""
+        return self.revisions[-1] if self.revisions else ""
 
     def find(self, id: str | None) -> Version | None:
         return next((version for version in self.versions if version.id == id), None)
@@ -65,16 +91,49 @@ class Catalog:
         return version
 
     def with_current(self, id: str) -> "Catalog":
-        return Catalog(id, tuple(replace(v, accepted=True) if v.id == id else v for v in self.versions))
+        versions = tuple(replace(v, accepted=True) if v.id == id else v for v in self.versions)
+        return replace(self, current=id, versions=versions)
 
 
 def read_catalog(store: Location) -> Catalog:
     if not is_store(store):
         what = f"is not a store, since it has no {CATALOG}" if store.exists() else "does not exist"
         raise InputError(f"{store} {what}: name a folder made by `sgspark retrain`")
-    catalog = read_manifest(store / CATALOG, Catalog)
+    return latest_catalog(store)
+
+
+def latest_catalog(store: Location) -> Catalog:
+    """An empty one if the folder is not a store yet."""
+    for _ in range(REREADS):
+        with contextlib.suppress(InputError):
+            return _read_latest(store)
+    return _read_latest(store)
+
+
+def published_catalog(store: Location) -> Catalog:
+    """What store.json says."""
+    return _read(store / CATALOG) if (store / CATALOG).exists() else Catalog()
+
+
+def log_files(store: Location) -> list[Location]:
+    """In order of revision."""
+    return [store.at(entry.path) for entry in (store / LOG).entries() if LOG_FILE.fullmatch(entry.base_name)]
+
+
+def revision_of(log_file: Location) -> str:
+    return log_file.name.partition(".")[0]
+
+
+def _read_latest(store: Location) -> Catalog:
+    catalog = published_catalog(store)
+    later = [file for file in log_files(store) if file.name.endswith(".json") and revision_of(file) > catalog.revision]
+    return _read(later[-1]) if later else catalog
+
+
+def _read(file: Location) -> Catalog:
+    catalog = read_manifest(file, Catalog)
     if any("/" in version.folder or not version.folder[:1].isdigit() for version in catalog.versions):
-        raise InputError(f"{store / CATALOG} is damaged (it names a folder that is no version): restore it from a copy")
+        raise InputError(f"{file} is damaged (it names a folder that is no version): restore it from a copy")
     return catalog
 
 

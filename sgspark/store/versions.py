@@ -1,38 +1,31 @@
-"""A store, and every change to it.
+"""A store, and what can be done to it. `store.changes` makes each change to the catalog whole, and keeps all in order.
 
 A version's folder is finished and on disk before the catalog names it, and is deleted only after the catalog has let it
-go. The catalog is replaced whole. So a reader, or a run that follows a kill, finds the old state or the new.
+go. So a reader, or a run that follows a kill, finds the old state or the new.
 
-There are two locks. One is held for a whole run, and by `prune`. The other is held only while the catalog changes, so a
-rollback need not wait for a run: that run then finds that its parent is no longer current, and publishes nothing.
+Folders are numbered. A new version's number must be above all that the catalog has listed or abandoned, and a sweep
+deletes only folders that are not above them. So no later catalog keeps what a sweep deletes, however late it does so.
+
+A run or `prune` holds a lock throughout, which saves wasted work but is not needed for safety. A rollback does not wait
+for it: the run then finds that its parent is no longer current, and publishes nothing.
 """
 
 import contextlib
-import dataclasses
 import itertools
-import time
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Any
 
 from sgspark.errors import BusyError, InputError
-from sgspark.folders import CATALOG, REMOVED, VERSIONS, check_writable, is_store
-from sgspark.locks import locked
-from sgspark.manifest import as_document, read_manifest, write_manifest
-from sgspark.model.catalog import Catalog, Version, folder_of, read_catalog
+from sgspark.folders import CATALOG, VERSIONS, is_store
+from sgspark.manifest import as_document, read_manifest
+from sgspark.model.catalog import Catalog, Version, folder_of, latest_catalog, read_catalog
 from sgspark.model.files import load
 from sgspark.model.search import check_k
 from sgspark.storage import Location, PathLike
-from sgspark.store import KEEP, run_ids
+from sgspark.store import KEEP, changes, removals, run_ids
 from sgspark.store.difference import Difference, difference
 from sgspark.store.record import RECORD, Opened, Record
-
-PATIENCE_SECONDS = 60  # for the catalog's lock
-
-
-@dataclass(frozen=True)
-class Removed:
-    words: list[str]
 
 
 class Store:
@@ -40,6 +33,7 @@ class Store:
 
     def __init__(self, path: PathLike | Location) -> None:
         self.folder = Location.of(path)
+        self._check_held: Callable[[], None] = lambda: None  # raises if another has taken the run's lock
 
     @property
     def current(self) -> str | None:
@@ -86,33 +80,36 @@ class Store:
         return self._point_at(lambda catalog: catalog.kept(id, self.folder))
 
     def prune(self, keep: int = KEEP, dry_run: bool = False) -> list[str]:
-        """Delete all versions but `keep`: the current one, then its parent, then the newest. Returns their ids."""
+        """Delete all versions but `keep`, and return their ids.
+
+        The current one stays, then its parent, then the newest that have been current, and last the newest refused.
+        """
         if not isinstance(keep, int) or keep < 1:
             raise InputError(f"--keep must be 1 or more, since the current version always stays, not {keep!r}")
-        read_catalog(self.folder)
-        with self.running():
-            with self._changing() as (catalog, commit):
-                ranked = [*itertools.islice(catalog.line(), 2), *reversed(catalog.versions)]
-                going = set(list(dict.fromkeys(version.id for version in ranked if not version.pruned))[keep:])
-                if not dry_run:
-                    versions = tuple(
-                        dataclasses.replace(v, pruned=True) if v.id in going else v for v in catalog.versions
-                    )
-                    commit(Catalog(catalog.current, versions))
-            if not dry_run:
-                self._sweep(lambda number: True)
-        return [version.id for version in catalog.versions if version.id in going]
+        before = read_catalog(self.folder)
+        if dry_run:
+            after = _pruned(before, keep)
+        else:
+            with self.running():
+                highest = max(self._folders().values(), default=0)
+                self._check_held()  # or else an unlisted folder may be a live run's
+                after = changes.commit(
+                    self.folder, lambda catalog: _abandoned(_pruned(catalog, keep), highest), make_room=self._sweep
+                )
+                self._sweep(after)
+        gone_already = {version.id for version in before.versions if version.pruned}
+        return [version.id for version in after.versions if version.pruned and version.id not in gone_already]
 
     def removed(self) -> list[str]:
         """The words that no new version may hold. They belong to the store, so a rollback does not forget them."""
-        file = self.folder / REMOVED
-        return read_manifest(file, Removed).words if file.exists() else []
+        return removals.read(self.folder, latest_catalog(self.folder))
 
     # The rest is for `retrain`.
 
     def catalog(self) -> Catalog:
         """An empty one if the folder is free to become a store."""
         if is_store(self.folder):
+            changes.finish_interrupted(self.folder)
             return read_catalog(self.folder)
         if self.folder.exists() and not self.folder.is_folder():
             raise InputError(f"the store {self.folder} is a file: name a store, or a new or empty folder")
@@ -126,83 +123,106 @@ class Store:
     @contextlib.contextmanager
     def running(self) -> Iterator[None]:
         busy = BusyError(f"another run is writing {self.folder}: run again when it has ended")
-        with self._lock("run", busy):
-            yield
+        with changes.lock(self.folder, "run", busy) as check_held:
+            self._check_held = check_held
+            try:
+                yield
+            finally:
+                self._check_held = lambda: None
 
     def new_folder(self, id: str) -> Location:
         """For a candidate. What a killed run left of one goes first."""
-        with self._changing() as (catalog, commit):
-            if not is_store(self.folder):  # so that versions with no catalog are never taken for such leavings
-                commit(catalog)
-        number = 1 + max((run_ids.number_of(version.folder) or 0 for version in catalog.versions), default=0)
-        self._sweep(lambda other: other == number)
-        (folder := self.folder / VERSIONS / run_ids.new_folder(id, number)).make_folder()
+        last = _last_number(self.catalog())
+        if last + 1 in self._folders().values():
+            last += 1
+            self._check_held()  # or else that folder may be a live run's
+            self._sweep(changes.commit(self.folder, lambda catalog: _abandoned(catalog, last)))
+        elif not is_store(self.folder):  # so that versions with no catalog are never taken for such leavings
+            changes.commit(self.folder, lambda catalog: catalog)
+        self._check_held()
+        (folder := self.folder / VERSIONS / run_ids.new_folder(id, last + 1)).make_folder()
         return folder
 
     def add(self, version: Version, removed: Iterable[str]) -> None:
         """List a finished candidate, in place of any refused one of its id. If it is `accepted`, it becomes current."""
-        folder = folder_of(self.folder, version)
+        folder, words = folder_of(self.folder, version), list(removed)
         for place in (*(folder.at(entry.path) for entry in folder.entries()), folder, folder.parent):
             place.sync()
-        with self._changing() as (catalog, commit):
+
+        def with_version(catalog: Catalog) -> Catalog:
             earlier = catalog.find(version.id)
-            if catalog.current != version.parent or (earlier and earlier.accepted) or not (folder / RECORD).exists():
-                folder.remove()
-                raise BusyError(
-                    f"{self.folder} changed while {version.id!r} trained, and its current version is now "
-                    f"{catalog.current!r}: nothing was published; run again to build on that"
-                )
-            if (words := sorted({*removed, *(before := self.removed())})) != before:
-                self._replace(REMOVED, Removed(words))
-            versions = (*(other for other in catalog.versions if other is not earlier), version)
-            commit(Catalog(version.id if version.accepted else catalog.current, versions))
-        if earlier:
-            folder_of(self.folder, earlier).remove()
+            is_overtaken = catalog.current != version.parent or _number(version) <= _last_number(catalog)
+            if is_overtaken or (earlier and earlier.accepted) or not (folder / RECORD).exists():
+                return catalog
+            return replace(
+                catalog,
+                current=version.id if version.accepted else catalog.current,
+                versions=(*(other for other in catalog.versions if other is not earlier), version),
+                removed=removals.add(self.folder, catalog, words),
+            )
+
+        catalog = changes.commit(self.folder, with_version)
+        removals.repair(self.folder)
+        if all(listed.folder != version.folder for listed in catalog.versions):
+            _delete(folder)
+            raise BusyError(
+                f"{self.folder} changed while {version.id!r} trained, and its current version is now "
+                f"{catalog.current!r}: nothing was published; run again to build on that"
+            )
+        self._sweep(catalog)
 
     def _point_at(self, choose: Callable[[Catalog], Version]) -> str:
-        read_catalog(self.folder)
-        with self._changing() as (catalog, commit):
-            version = choose(catalog)
+        seen = read_catalog(self.folder)
+        version = choose(seen)
+
+        def with_current(catalog: Catalog) -> Catalog:
+            if catalog.current != seen.current or catalog.find(version.id) != version:
+                raise BusyError(
+                    f"another command changed {self.folder} meanwhile, and its current version is now "
+                    f"{catalog.current!r}: see `sgspark versions {self.folder}` before running again"
+                )
             record = Opened.at(folder_of(self.folder, version)).record  # a damaged version must not become current
             if any(check.gate == "finite" and not check.passed for check in record.checks):
                 raise InputError(f"{version.id!r} has weights that are not finite, so it can never be current")
-            commit(catalog.with_current(version.id))
+            return catalog.with_current(version.id)
+
+        changes.commit(self.folder, with_current)
         return version.id
 
-    def _sweep(self, may_go: Callable[[int], bool]) -> None:
-        """Delete version folders that the catalog does not keep. Only the holder of the run's lock may."""
-        kept = {version.folder for version in read_catalog(self.folder).versions if not version.pruned}
-        for entry in (self.folder / VERSIONS).entries():
-            if (number := run_ids.number_of(entry.base_name)) and may_go(number) and entry.base_name not in kept:
-                self.folder.at(entry.path).remove()
+    def _folders(self) -> dict[str, int]:
+        """The name and number of each version's folder that exists, listed or not."""
+        names = (entry.base_name for entry in (self.folder / VERSIONS).entries())
+        return {name: number for name in names if (number := run_ids.number_of(name))}
 
-    @contextlib.contextmanager
-    def _changing(self) -> Iterator[tuple[Catalog, Callable[[Catalog], None]]]:
-        """The catalog, which nobody else can change meanwhile, and a function that replaces it."""
-        busy = BusyError(f"another command is changing {self.folder}: run again")
-        deadline = time.monotonic() + PATIENCE_SECONDS
-        with contextlib.ExitStack() as stack:
-            while True:
-                try:
-                    check_held = stack.enter_context(self._lock("catalog", busy))
-                    break
-                except BusyError:
-                    if time.monotonic() > deadline:
-                        raise
-                    time.sleep(0.05)
-            yield self.catalog(), lambda catalog: self._replace(CATALOG, catalog, check_held)
+    def _sweep(self, catalog: Catalog) -> None:
+        """Delete the folders that neither `catalog` nor any later one keeps. It must come from `changes.commit`."""
+        kept, last = {version.folder for version in catalog.versions if not version.pruned}, _last_number(catalog)
+        for name, number in self._folders().items():
+            if number <= last and name not in kept:
+                _delete(self.folder / VERSIONS / name)
 
-    def _lock(self, name: str, busy: BusyError) -> contextlib.AbstractContextManager[Callable[[], None]]:
-        check_writable(
-            folder := self.folder / "_locks" / name, "the store's lock", "check the path and its permissions"
-        )
-        folder.make_folder()
-        return locked(folder, self.folder, busy)
 
-    def _replace(self, name: str, record: Any, check_held: Callable[[], None] = lambda: None) -> None:
-        """By way of a draft, since an object store would publish a stream that an interrupt had cut short."""
-        write_manifest(draft := self.folder / f"_{name}.draft", record)
-        draft.sync()
-        check_held()
-        draft.replace(self.folder / name)
-        self.folder.sync()
+def _pruned(catalog: Catalog, keep: int) -> Catalog:
+    newest = catalog.versions[::-1]
+    ranked = [*itertools.islice(catalog.line(), 2), *(version for version in newest if version.accepted), *newest]
+    going = set(list(dict.fromkeys(version.id for version in ranked if not version.pruned))[keep:])
+    return replace(catalog, versions=tuple(replace(v, pruned=True) if v.id in going else v for v in catalog.versions))
+
+
+def _abandoned(catalog: Catalog, number: int) -> Catalog:
+    """A catalog that no folder up to `number` can join."""
+    return replace(catalog, abandoned=number) if number > _last_number(catalog) else catalog
+
+
+def _last_number(catalog: Catalog) -> int:
+    """The highest folder number that is used up. It never falls."""
+    return max([catalog.abandoned, *map(_number, catalog.versions)])
+
+
+def _number(version: Version) -> int:
+    return run_ids.number_of(version.folder) or 0
+
+
+def _delete(folder: Location) -> None:
+    with contextlib.suppress(FileNotFoundError):  # another sweep came first
+        folder.remove()

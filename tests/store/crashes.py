@@ -139,6 +139,7 @@ with contextlib.redirect_stdout(sys.stderr):
         "retrain": kills(original, run, lambda: run_again(72_600, 3)),
         "first": kills(None, run, lambda: run_again(2600, 1)),
         "rollback": kills(original, store.rollback, lambda: store.rollback("first")),
+        "promote": kills(original, lambda: store.promote("first"), lambda: store.promote("first")),
         "prune": kills(original, lambda: store.prune(1), prune_again),
         "race": race(),
     }

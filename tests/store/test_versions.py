@@ -81,6 +81,18 @@ def test_the_commands(nights, command):
         command("export", store, "--format=parquet", "-o", store / "store.json", "--overwrite")
 
 
+def test_the_commands_escape_control_characters(nights, command):
+    path = nights.path.rename(nights.folder / "odd\x1b[2J")
+    for file in (path / "store.json", *path.glob("versions/*/version.json")):
+        text = file.read_text().replace('"refusal": null', r'"refusal": "\u001b[2J"')
+        text = text.replace('"finding": "', r'"finding": "\u001b[2J').replace('"first"', r'"fir\u009bst"')
+        file.write_text(text.replace(r'"kind": "fir\u009bst"', '"kind": "first"'))
+    for name, *rest in (["versions"], ["versions", "second"], ["prune", "--keep=1", "--dry-run"], ["rollback"]):
+        output = command(name, path, *rest)
+        assert r"fir\x9bst" in output
+        assert output.replace("\n", "").isprintable()
+
+
 def test_a_query_on_a_store_loads_nothing_heavy(nights):
     script = """
 import sys
@@ -198,6 +210,7 @@ def test_kills_at_every_step_and_a_race_between_processes(nights):
         ("retrain", ["second", "third"]),
         ("first", [None, "third"]),
         ("rollback", ["second", "first"]),
+        ("promote", ["second", "first"]),
     ):
         assert list(dict.fromkeys(found[name])) == states
     assert (len(found["retrain"]) > 10, set(found["prune"])) == (True, {"second"})
