@@ -9,7 +9,6 @@ import tomllib
 import typing
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 from sgspark import values
@@ -48,7 +47,7 @@ class InputConfig:
     skip_malformed: bool = setting(False, "Skip and count rows that do not parse", flag="skip-malformed")
     header: bool = setting(True, "Whether CSV files have a header; if not, their columns are named 1, 2 and so on")
     separator: str | None = setting(
-        None, "What parts a CSV file's fields; unset: found in each file", form=(values.separator, "a character or tab")
+        None, "The CSV delimiter; unset: found in each file", form=(values.separator, "a character, tab or ::")
     )
     quotes: Literal["auto", "doubled", "backslash", "none"] = setting(
         "auto", "How a CSV file writes a quote inside quotes; none takes every quote as text"
@@ -78,8 +77,11 @@ class EventsConfig:
 
 @dataclass(frozen=True)
 class TokenizerConfig:
-    split: Literal["words", "whitespace"] = setting(
-        "words", "words keeps runs of letters, marks and digits; whitespace keeps punctuation too", flag="split"
+    split: Literal["words", "whitespace", "items"] = setting(
+        "words",
+        "words keeps runs of letters, marks and digits; whitespace keeps punctuation too; items, the default for "
+        "baskets and lines of ids, keeps ids whole",
+        flag="split",
     )
     lowercase: bool = setting(True, "Whether to lower-case the text", flag="lowercase")
     pattern: str | None = setting(
@@ -93,6 +95,13 @@ class TokenizerConfig:
     )
     segmented: bool = setting(False, "Vouch that long runs of Chinese, Japanese, Thai or the like are single words")
     function: str | None = None  # the name of `run.tokenizer`, as a record only: nothing is ever imported by it
+    function_code: str | None = None  # in a store, hashes of its code and of its tokens for some fixed texts
+    function_behaviour: str | None = None
+    trim: bool = False  # whether a pattern's matches lose the spaces around them; false in formats 1 and 2
+
+
+_UNSET_TOKENIZER = TokenizerConfig()  # told by its identity from the equal one that a model may have stored
+ITEM_TOKENIZER = {"tokenizer.split": "items", "tokenizer.lowercase": False}
 
 
 @dataclass(frozen=True)
@@ -183,12 +192,14 @@ class RunConfig:
         flag="tokenizer",
         form=(values.function, "a function, or its name as module:name or file.py:name"),
     )
+    # Whether neither the user nor a stored model has chosen a tokenizer, so that the input may still choose one.
+    tokenizer_unset: bool = field(default=False, compare=False)
 
 
 @dataclass(frozen=True)
 class Config:
     input: InputConfig = InputConfig()
-    tokenizer: TokenizerConfig = TokenizerConfig()
+    tokenizer: TokenizerConfig = _UNSET_TOKENIZER
     vocabulary: VocabularyConfig = VocabularyConfig()
     sampling: SamplingConfig = SamplingConfig()
     training: TrainingConfig = TrainingConfig()
@@ -203,7 +214,24 @@ class Config:
         if function := config.run.tokenizer:
             name = getattr(function, "__qualname__", type(function).__name__)
             config = dataclasses.replace(config, tokenizer=dataclasses.replace(config.tokenizer, function=name))
-        return config
+        if config.tokenizer.pattern not in (None, self.tokenizer.pattern):
+            config = dataclasses.replace(config, tokenizer=dataclasses.replace(config.tokenizer, trim=True))
+        if self.tokenizer is not _UNSET_TOKENIZER and not self.run.tokenizer_unset:
+            return config
+        given = {find_setting(name).name for name in settings}
+        is_chosen = "tokenizer.split" in given or bool(config.tokenizer.pattern or config.tokenizer.function)
+        wants_lowercase = "tokenizer.lowercase" in given and config.tokenizer.lowercase
+        if config.sampling.baskets and not is_chosen:
+            return config.with_tokenizer(ITEM_TOKENIZER | {"tokenizer.lowercase": wants_lowercase})
+        if is_chosen or wants_lowercase:
+            return config.with_tokenizer({})
+        return dataclasses.replace(config, run=dataclasses.replace(config.run, tokenizer_unset=True))
+
+    def with_tokenizer(self, settings: Mapping[str, Any]) -> "Config":
+        """A copy whose tokenizer is settled: as it is, but for `settings`."""
+        run = dataclasses.replace(self.run, tokenizer_unset=False)
+        settled = dataclasses.replace(self, tokenizer=dataclasses.replace(self.tokenizer), run=run)
+        return with_settings(settled, settings, SETTINGS)
 
     def portable(self) -> "Config":
         """The settings to store. Where a run took place does not carry over, and its addresses may hold secrets."""
@@ -263,7 +291,7 @@ class Setting:
         except InputError:
             raise
         except (ValueError, LookupError, TypeError):
-            raise InputError(f"{self.label} must be {self.allowed}, not {value!r}") from None
+            raise InputError(values.without_secrets(f"{self.label} must be {self.allowed}, not {value!r}")) from None
 
     def _convert(self, value: Any) -> Any:
         if self.kind is bool:
@@ -303,7 +331,8 @@ def find_setting(name: str, among: tuple[Setting, ...] = SETTINGS) -> Setting:
     if found := (known := _by_name(among)).get(name.replace("-", "_")):
         return found
     command = "train" if among is SETTINGS else "retrain"
-    raise InputError(f"unknown setting {name!r}{did_you_mean(name, known)}; `sgspark {command} --help` lists them")
+    message = f"unknown setting {name!r}{did_you_mean(name, known)}; `sgspark {command} --help` lists them"
+    raise InputError(values.without_secrets(message))
 
 
 def with_settings(sections: T, settings: Mapping[str, Any], among: tuple[Setting, ...]) -> T:
@@ -329,6 +358,6 @@ def gather_settings(
 
 def _read_toml(path: str | os.PathLike[str]) -> dict[str, Any]:
     try:
-        return tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
-    except (OSError, ValueError) as error:
-        raise InputError(f"cannot read the settings file {path}: {error}") from None
+        return tomllib.loads(values.read_text(path, "the settings file"))
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"the settings file {path} is not TOML ({error}): correct it") from None

@@ -17,6 +17,24 @@ from sgspark.errors import InputError
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 _DURATION = re.compile(r"(\d{1,9}(?:\.\d+)?) *(s|sec|second|m|min|minute|h|hr|hour|d|day)(?:(?<=[a-z]{2})s)?")
+_USER_AND_PASSWORD = re.compile(r"(?<=:/)(/?)\S*@")  # pathlib turns :// into :/
+_QUERY = re.compile(r"(:/[^\s?;]*[?;])[^\s'\"]+")  # where signatures, tokens and JDBC's passwords go
+
+
+def without_secrets(message: object) -> str:
+    """For any message that echoes what the user gave, which may be a URL with credentials in it."""
+    return _QUERY.sub(r"\1***", _USER_AND_PASSWORD.sub(r"\1***@", str(message)))
+
+
+def read_text(path: str | os.PathLike[str], what: str) -> str:
+    """A small local file or a pipe that a setting names. `what` describes it in an error."""
+    try:
+        return Path(path).expanduser().read_text(encoding="utf-8-sig")
+    except (OSError, ValueError, RuntimeError) as error:
+        cause = error.strerror if isinstance(error, OSError) else error
+        raise InputError(
+            without_secrets(f"cannot read {what} {path} ({cause}): name a UTF-8 file on this machine")
+        ) from None
 
 
 def encoding(name: str) -> str:
@@ -25,10 +43,10 @@ def encoding(name: str) -> str:
 
 
 def separator(text: str) -> str:
-    character = "\t" if str(text).lower() in ("tab", r"\t") else text
-    if len(character) != 1 or character in '"\r\n\0':
+    characters = "\t" if str(text).lower() in ("tab", r"\t") else text
+    if (len(characters) != 1 and characters != "::") or characters in '"\r\n\0':
         raise ValueError
-    return character
+    return characters
 
 
 def pattern(text: str) -> str:
@@ -37,16 +55,14 @@ def pattern(text: str) -> str:
     try:
         return regex.compile(os.fspath(text) or None).pattern
     except regex.error as error:
-        raise InputError(f"the pattern {text!r} is not a regular expression ({error}): correct it") from None
+        message = f"the pattern {text!r} is not a regular expression ({error}): correct it"
+        raise InputError(without_secrets(message)) from None
 
 
 def word_list(source: Any) -> tuple[str, ...]:
     """From a collection, or from a file with white space, commas or semicolons between its words."""
     if isinstance(source, (str, os.PathLike)):
-        try:
-            text = Path(source).expanduser().read_text(encoding="utf-8-sig")
-        except (OSError, UnicodeError) as error:
-            raise InputError(f"cannot read the word list {source} ({error}): name a UTF-8 file") from None
+        text = read_text(source, "the word list")
         source = re.findall(r"[^\s,;]+", re.sub(r"(?m)^#+ .*", "", text))
     return tuple(sorted(set(map(str, source))))
 
@@ -78,7 +94,10 @@ def function(value: Any) -> Callable[..., Any]:
         try:
             value = runpy.run_path(place)[name] if place.endswith(".py") else pkgutil.resolve_name(value)
         except Exception as error:  # the user's module may raise anything
-            raise InputError(f"cannot load the function {value} ({error!r}): check its name and its file") from error
+            # The error of a URL quotes a part of it, in which a password cannot be recognized.
+            cause = "it is not on this machine" if ":/" in value else repr(error)
+            message = f"cannot load the function {value} ({cause}): check its name and its file"
+            raise InputError(without_secrets(message)) from None
     if not callable(value):
         raise TypeError
     return value

@@ -1,3 +1,4 @@
+import os
 from datetime import timedelta
 from pathlib import Path
 
@@ -93,3 +94,25 @@ def test_the_settings_page_lists_every_setting_as_it_is():
 
 def test_the_example_settings_file_is_valid():
     assert gather_settings(Path(__file__).parents[1] / "conf/small-corpus.toml")["sampling.negatives"] == 10
+
+
+@pytest.mark.parametrize("url", ["s3://key:SE/C@RET@bucket/a.py", "https://host/a.py?signature=SECRET"])
+def test_no_message_echoes_a_secret(url):
+    names = ("stop_words", "dim", "device", "gap", "encoding", "input.separator", "tokenizer")
+    layers = [url, Path(url), {url: 1}, {"pattern": f"({url}"}, {"tokenizer": f"{url}:split"}, {"dim": [url]}]
+    for layer in [*layers, *({name: url} for name in names)]:
+        with pytest.raises(InputError, match=r"\*\*\*") as refusal:
+            gather_settings(layer)
+        assert "SE" not in str(refusal.value)
+        assert "RET" not in str(refusal.value)
+
+
+@pytest.mark.parametrize("name", ["stop_words", "config"])
+def test_a_settings_file_is_read_once_so_it_may_be_a_pipe(name):
+    reading, writing = os.pipe()
+    os.write(writing, b"the" if name == "stop_words" else b"stop_words = ['the']")
+    os.close(writing)
+    path = f"/dev/fd/{reading}"
+    settings = gather_settings({name: path} if name == "stop_words" else path)
+    os.close(reading)
+    assert Config().updated(gather_settings(settings)).tokenizer.stop_words == ("the",)

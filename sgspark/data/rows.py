@@ -10,8 +10,10 @@ import pyarrow.compute as pc
 
 from sgspark.config import MOST_IN_BASKET, Config
 from sgspark.data import text
+from sgspark.data.item_lines import holds_ids
 from sgspark.data.ledger import Ledger
-from sgspark.data.tokenizer import Tokens, call_tokenizer, ready_tokens, tokenize, without
+from sgspark.data.list_text import holds_lists, parse_lists
+from sgspark.data.tokenizer import Tokens, call_tokenizer, ready_tokens, sample_of, tokenize, without
 from sgspark.errors import InputError
 
 
@@ -51,9 +53,19 @@ def _counted(tables: list[pa.Table], ledger: Ledger) -> Rows:
 
 
 def to_tokens(rows: Rows, config: Config) -> Iterator[Tokens]:
-    """Text is tokenized, a row to a sentence. An array is taken as ready tokens."""
+    """Text is tokenized, a row to a sentence. An array is taken as ready tokens, and so is a list written as text."""
     table, ledger = rows
     column = pa.array([], pa.string()) if table is None else table.column(0).chunk(0)
+    if not (pa.types.is_nested(column.type) or config.tokenizer.pattern or config.run.tokenizer):
+        if holds_lists(sample := sample_of(column)):
+            lists = parse_lists(column, config.input.skip_malformed)
+            ledger.dropped_rows["malformed"] += len(column) - len(lists)
+            column = lists
+        elif config.run.tokenizer_unset and holds_ids(sample):
+            raise InputError(
+                f"the rows hold ids, as in {sample[0]!r:.60}: give --split items --no-lowercase to keep them whole, "
+                "or --split words to cut them into words"
+            )
     for part in [column] if pa.types.is_nested(column.type) else _within_size(column, ledger):
         if pa.types.is_nested(part.type):
             block, length = exact_tokens(part, config, ledger), pc.list_value_length(part)

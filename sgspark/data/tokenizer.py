@@ -11,10 +11,13 @@ import pyarrow.compute as pc
 import regex
 
 from sgspark.config import TokenizerConfig
+from sgspark.data.item_lines import items_of, split_items
 from sgspark.data.ledger import Ledger
+from sgspark.data.list_text import holds_lists, list_items, parse_lists
 from sgspark.errors import InputError
 
 PATTERN_SECONDS = 20  # for one row
+SAMPLE_ROWS, SAMPLE_CHARACTERS = 500, 1 << 18  # of a block, to tell how its rows are written
 MOST_MARKS = 1000  # in a row. Unicode's normalization takes time as the square of their number
 
 # A word starts with a letter or digit and takes its marks along. An apostrophe, an underscore or a zero-width joiner
@@ -57,12 +60,18 @@ def _all_words(text: str, config: TokenizerConfig) -> list[str]:
     if config.function:
         return text.split()
     if not config.pattern:
+        if holds_lists([text]):
+            return list(filter(None, list_items(text) or ()))
+        if config.split == "items":
+            return list(filter(None, (_normalized(item, config) for item in items_of(text))))
         return [word for word in _words_and_breaks(text, config) if word != "\n"]
     pattern, text = _compiled(config.pattern, config.lowercase), _normalized(text, config)
     try:
         if pattern.groups:
-            return [found[0] for found in pattern.finditer(text, timeout=PATTERN_SECONDS) if found[0]]
-        return list(filter(None, pattern.findall(text, timeout=PATTERN_SECONDS)))
+            matches = [found[0] for found in pattern.finditer(text, timeout=PATTERN_SECONDS)]
+        else:
+            matches = pattern.findall(text, timeout=PATTERN_SECONDS)
+        return list(filter(None, map(str.strip, matches) if config.trim else matches))
     except TimeoutError:
         raise InputError(
             f"the pattern {config.pattern!r} took over {PATTERN_SECONDS} s on {text[:40]!r}: simplify its repeats"
@@ -78,6 +87,8 @@ def _compiled(pattern: str, lowercase: bool) -> regex.Pattern:
 @functools.lru_cache(8)
 def _stop_words(config: TokenizerConfig) -> frozenset[str]:
     """As the tokenizer spells them. One that it would cut in two matches no token."""
+    if config.split == "items" and not (config.pattern or config.function):
+        return frozenset(_normalized(word, config) for word in config.stop_words or ())
     spellings = (_all_words(word, config) for word in config.stop_words or ())
     return frozenset(words[0] for words in spellings if len(words) == 1)
 
@@ -103,9 +114,30 @@ def tokenize(sentences: pa.Array, config: TokenizerConfig, ledger: Ledger | None
         _check_marks(sentences)
         words = [_all_words(text or "", config) for text in sentences.to_pylist()]
         block = ready_tokens(pa.array(words, pa.large_list(pa.large_string())))
+    elif holds_lists(sample := sample_of(sentences)):
+        block = ready_tokens(parse_lists(sentences, skip_malformed=False), ledger)
+    elif config.split == "items":
+        block = _respelt(ready_tokens(split_items(sentences, sample)), config)
     else:
         block = _tokenize_pieces(sentences, config)
     return without(block, list(_stop_words(config)), ledger or Ledger())
+
+
+def sample_of(texts: pa.Array) -> list[str]:
+    """Rows from all over `texts`, as many as fit in `SAMPLE_CHARACTERS`, and at least one."""
+    texts = texts.drop_null()
+    spread = texts.take(np.arange(0, len(texts), 1 + len(texts) // SAMPLE_ROWS))
+    ends = np.cumsum(pc.binary_length(spread).to_numpy())
+    return spread[: 1 + np.searchsorted(ends, SAMPLE_CHARACTERS)].to_pylist()
+
+
+def _respelt(block: Tokens, config: TokenizerConfig) -> Tokens:
+    """With each distinct word normalized."""
+    if not config.lowercase and pc.all(pc.string_is_ascii(block.words), min_count=0).as_py():
+        return block
+    _check_marks(block.words)
+    spellings = [_normalized(word, config) or None for word in block.words.to_pylist()]
+    return ready_tokens(_lists(block.offsets, pa.array(spellings, pa.large_string()).take(block.ids)))
 
 
 def _check_marks(texts: pa.Array) -> None:

@@ -5,13 +5,16 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from sgspark.config import SETTINGS, Config, InputConfig, TokenizerConfig, with_settings
 from sgspark.data.phrases import JOINER
 from sgspark.data.tokenizer import split_words
 from sgspark.errors import InputError
 from sgspark.policy import POLICY_SETTINGS, Policy
+from sgspark.store.functions import behaviour_hash, code_hash
 from sgspark.store.record import Opened
+from sgspark.values import without_secrets
 
 _FIXED = [
     s
@@ -21,17 +24,30 @@ _FIXED = [
 _REMEDY = "a warm start cannot change that: keep it as it was, or give --from-scratch with all the data"
 
 
-def inherited(parent: Opened | None, settings: Mapping[str, Any]) -> tuple[Config, Policy]:
+def inherited(parent: Opened | None, settings: Mapping[str, Any], from_scratch: bool = False) -> tuple[Config, Policy]:
     """The parent's settings under the user's. A gate relaxed or a bad row skipped for one night is not passed on."""
     config, policy = Config(), Policy()
     if parent:
         config = dataclasses.replace(parent.model.card.settings, input=InputConfig())
         policy = Policy(memory=parent.record.policy.memory)
-    if "run.tokenizer" in settings:  # it may be None, to go back to the built-in one
-        config = dataclasses.replace(config, tokenizer=dataclasses.replace(config.tokenizer, function=None))
+        if config.tokenizer.pattern and not config.tokenizer.trim and (from_scratch or not _has_padded_words(parent)):
+            config = dataclasses.replace(config, tokenizer=dataclasses.replace(config.tokenizer, trim=True))
+    function = settings.get("run.tokenizer")
+    if function or (parent and "run.tokenizer" in settings):  # None goes back to the built-in one
+        code, behaviour = (code_hash(function), behaviour_hash(function)) if function else (None, None)
+        tokenizer = dataclasses.replace(
+            config.tokenizer, function=None, function_code=code, function_behaviour=behaviour
+        )
+        config = dataclasses.replace(config, tokenizer=tokenizer)
     own = {s.name: settings[s.name] for s in POLICY_SETTINGS if s.name in settings}
     others = {name: value for name, value in settings.items() if name not in own}
     return config.updated(others), with_settings(policy, own, POLICY_SETTINGS)
+
+
+def _has_padded_words(parent: Opened) -> bool:
+    """Format 2 kept the spaces around a pattern's matches, and a warm start must go on spelling such words alike."""
+    words = parent.model.vocabulary["word"]
+    return not words.equals(pc.utf8_trim_whitespace(words))
 
 
 def check_warm(parent: Opened, config: Config) -> None:
@@ -39,7 +55,17 @@ def check_warm(parent: Opened, config: Config) -> None:
     changes = [(s.label, s.of(before), s.of(config)) for s in _FIXED]
     for label, old, new in [*changes, ("--tokenizer", before.tokenizer.function, config.tokenizer.function)]:
         if old != new:
-            raise InputError(f"{label} is {old!s:.80} in {parent.record.id!r}, not {new!s:.80}, and {_REMEDY}")
+            was, now = without_secrets(old), without_secrets(new)
+            raise InputError(f"{label} is {was:.80} in {parent.record.id!r}, not {now:.80}, and {_REMEDY}")
+    for difference, old, new in (
+        ("gives other tokens", before.tokenizer.function_behaviour, config.tokenizer.function_behaviour),
+        ("has other code", before.tokenizer.function_code, config.tokenizer.function_code),
+    ):
+        if old and new and old != new:  # format 2 recorded only the name
+            raise InputError(
+                f"--tokenizer {config.tokenizer.function} {difference} than the function of that name in "
+                f"{parent.record.id!r}, and {_REMEDY}"
+            )
 
 
 def check_tokens(parent: Opened, tokenized: bool) -> None:

@@ -130,3 +130,31 @@ def test_what_python_writes_is_read_back(tmp_path_factory, texts, separator, quo
         csv.writer(file, delimiter=separator, quoting=quoting).writerows(row[not numbered :] for row in rows)
     expected = [split_words(text, TokenizerConfig("whitespace")) for text in ["first", *texts]]
     assert read_corpus(path, split="whitespace")[0] == list(filter(None, expected))
+
+
+@pytest.mark.parametrize(("header_end", "row_end"), [("", ""), (",", ","), ("", ","), (",", "")])
+def test_a_short_row_does_not_shift_its_fields(read, header_end, row_end):
+    rows = ["1,tea,1,T1,UK"] * 600 + ["1,jam 3,J1,UK"]
+    content = f"order,name,qty,sku,country{header_end}\n" + "".join(f"{row}{row_end}\n" for row in rows)
+    settings = {"user": "order", "item": "sku", "baskets": True}
+    with pytest.raises(InputError, match=r"line 602: the row has . fields.*--skip-malformed"):
+        read(content, **settings)
+    sentences, ledger = read(content, skip_malformed=True, **settings)
+    assert (sentences, ledger.dropped_rows) == ([["T1"] * 600], {"malformed": 1})
+
+
+def test_a_columns_name_cannot_command_the_terminal(read):
+    with pytest.raises(InputError, match=r"\\x1b\[2Jtitle") as refusal:
+        read("\x1b[2Jtitle,body\na,b\n")
+    assert str(refusal.value).isprintable()
+
+
+@pytest.mark.parametrize("user", ["#REF!", "#VALUE!", "<NA>", "undefined"])
+def test_an_error_cell_is_no_user(read, user):
+    sentences, ledger = read(f"user,item\n1,a\n{user},b\n1,a\n", user="user", item="item", baskets=True)
+    assert (sentences, +ledger.dropped_rows) == ([["a", "a"]], {"no_user": 1})
+
+
+def test_a_first_basket_of_one_item_is_not_lost_as_a_header(read):
+    with pytest.raises(InputError, match=r"input\.header=false"):
+        read("milk\nbread,milk\ntea\n", baskets=True)

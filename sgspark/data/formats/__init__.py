@@ -10,14 +10,19 @@ from types import ModuleType
 
 import pyarrow as pa
 
-from sgspark.config import Config, InputConfig
+from sgspark.config import ITEM_TOKENIZER, Config, InputConfig
 from sgspark.data.filetypes import format_of
 from sgspark.data.formats import columnar, delimited, json_lines
 from sgspark.data.formats.columns import TEXT, Wanted, choose, mixed_kinds, names_given
+from sgspark.data.formats.sniffing import check_contents
+from sgspark.data.item_lines import holds_ids
 from sgspark.data.ledger import Ledger
+from sgspark.data.list_text import holds_lists
 from sgspark.data.paths import InputFile
 from sgspark.data.text import Split, check_not_empty, read_lines
+from sgspark.data.tokenizer import sample_of
 from sgspark.errors import EmptyInputError, InputError
+from sgspark.values import without_secrets
 
 _TABLES: dict[str, ModuleType] = {
     "jsonl": json_lines,
@@ -34,6 +39,8 @@ def choose_columns(files: Sequence[InputFile], config: Config) -> Wanted | None:
     names = names_given(config)
     given = [name for name in names.values() if name]
     formats = [(file.location, format_of(file.location, config.input)) for file in files if file.size]
+    if not given or any(format != "text" for _, format in formats):
+        check_contents(files, config)
     tables = [(file, _TABLES[format]) for file, format in formats if format != "text"]
     for file, reader in tables:
         if found := reader.columns(file, config.input, given):
@@ -42,10 +49,22 @@ def choose_columns(files: Sequence[InputFile], config: Config) -> Wanted | None:
         raise EmptyInputError(f"{tables[0][0]} has no rows that can be read: check the job that wrote it")
     if given:
         raise InputError(
-            f"{files[0].location} is plain text by its extension, and has no column {given[0]!r}: "
+            f"{files[0].location} is plain text by its extension, and has no column {without_secrets(given[0])!r}: "
             "name none, or give --format"
         )
     return None
+
+
+def choose_tokenizer(files: Sequence[InputFile], config: Config, wanted: Wanted) -> Config:
+    """`config` with its tokenizer settled. If none was chosen, the largest file says whether it holds words or ids."""
+    if config.run.tokenizer_unset and "corpus" in wanted and wanted["corpus"].kind != "tokens":
+        largest = max(files, key=lambda file: file.size)
+        tables = read_tables([Split(largest.location)], config.input, wanted, Ledger())
+        if first := next(filter(len, tables), None):
+            sample = sample_of(first["corpus"].combine_chunks())
+            if holds_lists(sample) or holds_ids(sample):
+                return config.with_tokenizer(ITEM_TOKENIZER)
+    return config.with_tokenizer({})
 
 
 def read_tables(splits: Iterable[Split], config: InputConfig, wanted: Wanted, ledger: Ledger) -> Iterator[pa.Table]:

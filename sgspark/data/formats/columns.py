@@ -7,7 +7,8 @@ from typing import Literal, NamedTuple, TypeAlias
 import pyarrow as pa
 
 from sgspark.config import Config
-from sgspark.errors import InputError
+from sgspark.errors import InputError, printable
+from sgspark.values import without_secrets
 
 # A field is CSV's: text that looks like a number or a date, and so is read only on request.
 Kind = Literal["text", "tokens", "field", "number", "time", "other"]
@@ -68,7 +69,7 @@ def _choose(columns: Sequence[Column], role: str, name: str | None, table: objec
     if name:
         named = [c for c in columns if c.name == name] or [c for c in columns if plain(c.name) == plain(name)]
         found = [column for column in named if column.kind in kinds]
-        cause = f"no usable column {name!r}" if named else f"no column {name!r}"
+        cause = without_secrets(f"no usable column {name!r}" if named else f"no column {name!r}")
     else:
         found = [column for column in columns if column.kind in ("text", "tokens")]
         if all(column.kind == "text" for column in found):
@@ -76,12 +77,17 @@ def _choose(columns: Sequence[Column], role: str, name: str | None, table: objec
         cause = "no column of text or tokens"
     if len(found) == 1:
         return found[0]
-    listed = ", ".join(f"{column.name or 'unnamed':.40} ({column.type:.40})" for column in columns[:50]) or "none"
-    events = "" if name else "; for a table of events, give --user, --time and --item"
+    listed = ", ".join(map(described, columns[:50])) or "none"
+    events = "; for a table of events, give --user, --time and --item; for a basket on each line, --format text"
     raise InputError(
         f"{table} has {'several columns that could be meant' if found else cause}: give {flag} the name of one that "
-        f"holds {holding}{events}. Its columns are: {listed}{', ...' * (len(columns) > 50)}"
+        f"holds {holding}{'' if name else events}. Its columns are: {listed}{', ...' * (len(columns) > 50)}"
     )
+
+
+def described(column: Column) -> str:
+    """For a message. A name may hold a terminal's escape codes, and so may a struct's type."""
+    return f"{printable(column.name[:40] or 'unnamed')} ({printable(column.type[:40])})"
 
 
 def arrow_columns(schema: pa.Schema) -> list[Column]:

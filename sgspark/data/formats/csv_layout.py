@@ -13,6 +13,8 @@ from sgspark.data.text import RECORD_BYTES
 
 SAMPLE_ROWS, MOST_TITLE_ROWS, LONGEST_NAME = 500, 30, 1000
 ONE_COLUMN = "\x1f"  # the unit separator, which text does not hold
+DOUBLE_COLON = "\x1e"  # stands for ::, since a delimiter of the csv module is one character
+SEPARATORS = (",", ";", "\t", "|", "::", "\x01")  # the last is Hive's
 _ESCAPE = re.compile(r'\\(["\\])')
 Row = list[str]
 
@@ -33,6 +35,13 @@ class Layout(NamedTuple):
         return named + (bool(self.sample) and all(row[named:][-1:] == [""] for row in self.sample))
 
     @property
+    def least_width(self) -> int:
+        """The fewest fields in a row. With one missing, those after it would fall under the wrong names."""
+        named = max((place + 1 for place, name in enumerate(self.header) if name.strip()), default=1)
+        usual = statistics.mode(map(len, self.sample)) if self.sample else named
+        return max(named, min(usual, self.width))
+
+    @property
     def misfits(self) -> float:
         """The share of the sample that does not match the header."""
         width = self.width
@@ -44,6 +53,8 @@ def parse(lines: Iterable[str], separator: str, quotes: str) -> Any:
     csv.field_size_limit(max(csv.field_size_limit(), RECORD_BYTES))
     if quotes == "backslash":  # as Spark writes. Python's `escapechar` would also swallow any other backslash
         lines = (_ESCAPE.sub(lambda found: '""' if found[1] == '"' else "\\", line) for line in lines)
+    if separator == "::":
+        lines, separator = (line.replace("::", DOUBLE_COLON) for line in lines), DOUBLE_COLON
     quoting: Any = csv.QUOTE_NONE if quotes == "none" else csv.QUOTE_MINIMAL
     return csv.reader(lines, delimiter=separator, quoting=quoting, skipinitialspace=separator != " ", strict=True)
 
@@ -59,8 +70,8 @@ def find_layout(
 
     `usual` is the separator that the extension suggests, and `names` are columns to expect.
     """
-    given = config.separator
-    separators = [given] if given else [s for s in dict.fromkeys(usual + ",;\t|") if any(s in line for line in lines)]
+    present = (s for s in dict.fromkeys((usual, *SEPARATORS)) if any(s in line for line in lines))
+    separators = [config.separator] if config.separator else list(present)
     tables = [table for separator in separators if (table := _sample(lines, is_all, separator, config)).sample]
     wanted = {plain(name) for name in names or ["text"]}
 
@@ -115,7 +126,8 @@ def _is_full(row: Row, rows: list[Row]) -> bool:
 
 def _sample(lines: Sequence[str], is_all: bool, separator: str, config: InputConfig) -> Layout:
     """The first rows, under the first way of quoting that suits them."""
-    ways = ["doubled", "backslash", *["none"] * (separator == "\t")] if config.quotes == "auto" else [config.quotes]
+    usual = ["doubled", "backslash", "none"] if separator in ("\t", "::", "\x01") else ["doubled", "backslash"]
+    ways = usual if config.quotes == "auto" else [config.quotes]
     tried = []
     for quotes in ways:
         rows: list[Row] = []

@@ -15,16 +15,20 @@ import pyarrow.compute as pc
 from sgspark.config import InputConfig
 from sgspark.data.filetypes import format_of
 from sgspark.data.formats.columns import Column, Wanted, choose, find_again, plain
-from sgspark.data.formats.csv_layout import Layout, find_layout, is_blank, parse
+from sgspark.data.formats.csv_layout import DOUBLE_COLON, Layout, find_layout, is_blank, parse
 from sgspark.data.ledger import Ledger
+from sgspark.data.list_text import holds_lists
 from sgspark.data.text import BLOCK_BYTES, UNDECODABLE, Split, read_blocks, record_too_long
 from sgspark.errors import InputError
 from sgspark.storage import Location
 
 SAMPLE_LINES = 10_000
+_SHORT_ROW_REMEDY = "write every field, even an empty one, and put quotes around values that hold a line break"
 _NOT_TEXT = re.compile(r"[\W\d_]*([eT][\W\d]+Z?)?( UTC)?|true|false|nan|null|none|#?n/?a|\\n", re.IGNORECASE)
 # How databases, pandas, R and Excel write a missing value. As a user, it would join the events of strangers.
-_MISSING, _MISSING_OR_NAME = ["\\N", "NULL", "null", "NaN", "nan", "#N/A"], ["NA", "N/A", "n/a", "None"]
+_EXCEL_ERRORS = ["#N/A", "#REF!", "#VALUE!", "#DIV/0!", "#NAME?", "#NUM!", "#NULL!"]
+_MISSING = ["\\N", "NULL", "null", "NaN", "nan", *_EXCEL_ERRORS]
+_MISSING_OR_NAME = ["NA", "N/A", "n/a", "None", "<NA>", "undefined", "inf", "Infinity"]
 
 
 def columns(file: Location, config: InputConfig, names: list[str]) -> list[Column]:
@@ -34,7 +38,7 @@ def columns(file: Location, config: InputConfig, names: list[str]) -> list[Colum
     found = _columns(layout)
     if config.header and not names:
         name = choose(found, {"corpus": None}, file)["corpus"].name
-        if not _is_name(name, layout.header):
+        if not _is_name(name, layout.header) or _is_first_basket(layout):
             raise InputError(
                 f"{file} starts with {name!r:.60}, which may be data or a title and not a column's name: "
                 "give the name to --column, or if there is none, --set input.header=false"
@@ -49,12 +53,20 @@ def _is_name(name: str, header: list[str]) -> bool:
     return bool(is_short) and not any(cell.strip().isdigit() for cell in header)
 
 
+def _is_first_basket(layout: Layout) -> bool:
+    """Whether a lone name is an item of later rows too, as in a file with a basket on each line."""
+    baskets = [list(map(str.strip, row[0].split(","))) for row in layout.sample if "," in row[0]]
+    name = layout.header[0].strip()
+    return len(layout.header) == 1 and plain(name) != "text" and any(name in basket for basket in baskets)
+
+
 def _columns(layout: Layout) -> list[Column]:
     whole = [row for row in layout.sample if len(row) >= len(layout.header)]
 
     def is_text(i: int) -> bool:
         values = [value for row in whole if (value := row[i].strip()[:100])]
-        return not whole or 3 * sum(not _NOT_TEXT.fullmatch(value) for value in values) > len(values)
+        has_words = 3 * sum(not _NOT_TEXT.fullmatch(value) for value in values) > len(values)
+        return not whole or has_words or holds_lists([row[i] for row in whole])
 
     return [
         Column(name.strip(), *(("text", "text") if name.strip() and is_text(i) else ("no words", "field")))
@@ -74,6 +86,8 @@ def read(split: Split, config: InputConfig, wanted: Wanted, ledger: Ledger) -> I
             arrays = {}
             for i, (role, place) in enumerate(zip(wanted, places, strict=True)):
                 arrays[role] = pc.utf8_trim_whitespace(pa.array([row[i] for row in rows], pa.string()))
+                if layout.separator == "::":  # inside quotes
+                    arrays[role] = pc.replace_substring(arrays[role], DOUBLE_COLON, "::")
                 if role != "corpus":
                     arrays[role] = _event_values(
                         arrays[role], role, [row[place] for row in layout.sample if row[place:]]
@@ -81,7 +95,7 @@ def read(split: Split, config: InputConfig, wanted: Wanted, ledger: Ledger) -> I
             return pa.table(arrays)
 
         held, size = [], 0
-        for row in _rows(split.file, layout, lines, max(places) + 1, config, ledger):
+        for row in _rows(split.file, layout, lines, max(layout.least_width, max(places) + 1), config, ledger):
             held.append(values := pick(row))
             if (size := size + len(values[0]) + 32) > BLOCK_BYTES // 2:
                 yield table(held)
@@ -125,8 +139,12 @@ def _rows(
                 elif least <= len(row) <= most:
                     yield row
                 else:
-                    cause = f"the row has {len(row)} field{'s' * (len(row) > 1)}, not {len(layout.header)}"
-                    malformed(cause, f"put quotes around values that hold {layout.separator!r} or a line break")
+                    fields = "1 field" if len(row) == 1 else f"{len(row)} fields"
+                    if len(row) < least:
+                        malformed(f"the row has {fields}, not {least}", _SHORT_ROW_REMEDY)
+                    else:
+                        remedy = f"put quotes around values that hold {layout.separator!r}"
+                        malformed(f"the row has {fields}, not {len(layout.header)}", remedy)
                 done = reader.line_num
             return
         except csv.Error as error:

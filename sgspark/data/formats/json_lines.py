@@ -9,7 +9,7 @@ from typing import Any
 import pyarrow as pa
 
 from sgspark.config import InputConfig
-from sgspark.data.formats.columns import Column, Kind, Wanted, plain
+from sgspark.data.formats.columns import Column, Kind, Wanted, described, plain
 from sgspark.data.ledger import Ledger
 from sgspark.data.text import Split, decodable_lines, read_blocks
 from sgspark.errors import InputError
@@ -93,7 +93,7 @@ def _is_usable(record: dict[str, Any], wanted: Wanted, file: Location, config: I
         ledger.skip("undecodable")
     except (ValueError, TypeError):
         if not config.skip_malformed:
-            types = " and ".join(f"{column.name} ({column.type})" for column in wanted.values())
+            types = " and ".join(map(described, wanted.values()))
             raise InputError(f"{file} has a record whose types are not {types}, {record!r:.100}: {SKIP}") from None
         ledger.skip("malformed")
     else:
