@@ -24,13 +24,13 @@ _FIXED = [
 _REMEDY = "a warm start cannot change that: keep it as it was, or give --from-scratch with all the data"
 
 
-def inherited(parent: Opened | None, settings: Mapping[str, Any], from_scratch: bool = False) -> tuple[Config, Policy]:
+def inherited(parent: Opened | None, settings: Mapping[str, Any], is_warm: bool = True) -> tuple[Config, Policy]:
     """The parent's settings under the user's. A gate relaxed or a bad row skipped for one night is not passed on."""
     config, policy = Config(), Policy()
     if parent:
         config = dataclasses.replace(parent.model.card.settings, input=InputConfig())
         policy = Policy(memory=parent.record.policy.memory)
-        if config.tokenizer.pattern and not config.tokenizer.trim and (from_scratch or not _has_padded_words(parent)):
+        if config.tokenizer.pattern and not config.tokenizer.trim and not (is_warm and _has_padded_words(parent)):
             config = dataclasses.replace(config, tokenizer=dataclasses.replace(config.tokenizer, trim=True))
     function = settings.get("run.tokenizer")
     if function or (parent and "run.tokenizer" in settings):  # None goes back to the built-in one

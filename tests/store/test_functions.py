@@ -87,4 +87,4 @@ def test_a_store_whose_words_have_spaces_around_them_keeps_its_spelling_until_it
     assert inheritance.inherited(parent, settings)[0].tokenizer.trim
     parent.model.vocabulary = pa.table({"word": ["milk", " milk"]})
     assert not inheritance.inherited(parent, settings)[0].tokenizer.trim
-    assert inheritance.inherited(parent, settings, from_scratch=True)[0].tokenizer.trim
+    assert inheritance.inherited(parent, settings, is_warm=False)[0].tokenizer.trim
