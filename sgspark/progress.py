@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
-from sgspark.errors import escaped, one_line
+from sgspark.errors import escaped
 
 if TYPE_CHECKING:
     from sgspark.records import Status
@@ -24,7 +24,7 @@ class Progress:
     def say(self, message: str) -> None:
         if not self.quiet:
             with contextlib.suppress(BrokenPipeError):  # the log's reader has gone, and the run goes on without it
-                print(one_line(message), file=sys.stderr, flush=True)
+                print(*map(escaped, message.split("\n")), sep="\n", file=sys.stderr, flush=True)
 
     @contextlib.contextmanager
     def stage(self, name: str) -> Iterator[Update]:

@@ -27,8 +27,8 @@ def test_a_log_gets_plain_lines_without_repeats(capsys, monkeypatch):
 def test_control_characters_are_escaped_in_lines_and_errors(capsys):
     name = "a\x1b[2J\x9b\r\u202e\u00e9\u200c"
     Progress().say(f"Read\n{name}")
-    assert capsys.readouterr().err == "Read a\\x1b[2J\\x9b\\r\\u202e\u00e9\u200c\n"
-    assert str(UnknownWordError(name)) == "a\\x1b[2J\\x9b\\r\\u202e\u00e9\u200c"
+    assert capsys.readouterr().err == "Read\na\\x1b[2J\\x9b\\r\\u202e\u00e9\u200c\n"
+    assert str(UnknownWordError(f"No\n{name}")) == "No a\\x1b[2J\\x9b\\r\\u202e\u00e9\u200c"
 
 
 def test_a_terminal_gets_a_bar(monkeypatch):

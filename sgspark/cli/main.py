@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 
 from sgspark.cli import exchange, queries, reviews, runs, stores
 from sgspark.cli.signals import REASONS, Stop
-from sgspark.errors import FrozenError, InputError, SgsparkError, did_you_mean
+from sgspark.errors import FrozenError, InputError, SgsparkError, did_you_mean, one_line
 from sgspark.progress import Progress
 from sgspark.version import VERSION
 
@@ -71,7 +71,7 @@ def _report(error: BaseException) -> None:
 
 
 def _fail(message: str, code: int) -> NoReturn:
-    Progress().say(f"sgspark: error: {message}")
+    Progress().say(f"sgspark: error: {one_line(message)}")
     raise SystemExit(code)
 
 

@@ -71,14 +71,33 @@ def test_a_dry_run_prints_the_plan_and_writes_nothing(run, topics_file):
     assert not os.listdir()
 
 
-def test_python_can_start_its_own_session_after_spark_prepared_and_it_trained(run, topics_file):
+def test_training_leaves_the_callers_process_as_it_was_and_free_to_start_a_session(run, topics_file):
     script = """
-import sys, sgspark
+import csv, gc, logging, os, signal, sys, warnings
+import sgspark.api, torch
 from pyspark.sql import SparkSession
 from sgspark.spark import runner
-runner.SMALL_BYTES = 0
-stages = sgspark.train(sys.argv[1], "model", dim=4, epochs=1, quiet=True).card.stage_seconds
-print("Spark", "Starting Spark" in stages)
+
+def state():
+    return {
+        "gc": (gc.get_freeze_count(), gc.isenabled()),
+        "environ": dict(os.environ),
+        "path": list(sys.path),
+        "signals": [signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)],
+        "threads": torch.get_num_threads(),
+        "warnings": list(warnings.filters),
+        "csv": csv.field_size_limit(),
+        "logging": (list(logging.root.handlers), logging.root.level),
+    }
+
+signal.signal(signal.SIGINT, signal.SIG_DFL)
+torch.set_num_threads(3)
+before = state()
+for small_bytes in (runner.SMALL_BYTES, 0):
+    runner.SMALL_BYTES = small_bytes
+    stages = sgspark.train(sys.argv[1], f"model{small_bytes}", dim=16, quiet=True).card.stage_seconds
+    print("Spark", "Starting Spark" in stages, "changed", [name for name in before if state()[name] != before[name]])
 print("master", SparkSession.builder.config("spark.ui.enabled", "false").getOrCreate().sparkContext.master)
 """
-    assert {"Spark True", "master local[*]"} <= set(run([sys.executable, "-c", script, topics_file]).splitlines())
+    expected = {"Spark False changed []", "Spark True changed []", "master local[*]"}
+    assert expected <= set(run([sys.executable, "-c", script, topics_file]).splitlines())

@@ -5,6 +5,7 @@ import os
 import shutil
 import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -82,6 +83,33 @@ def test_the_driver_killed_in_each_stage_costs_no_bit(start, corpus, undisturbed
     assert run.finish() == 0
     assert "Using the shards" in run.log
     assert_resumed_to(undisturbed)
+
+
+TERMINATE_INSIDE_A_CALL = """
+import os, signal, sys, threading
+from sgspark.cli.main import main
+from sgspark.spark.jobs import Jobs
+
+def long_call(jobs, group):
+    threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGTERM)).start()
+    jobs.context._jvm.Thread.sleep(2000)
+
+Jobs._part_done = long_call
+main(sys.argv[1:])
+"""
+
+
+@pytest.mark.parametrize("moment", ["as the JVM starts", "inside a call to the JVM"])
+def test_sigterm_gives_one_line_and_143_and_leaves_no_child(start, corpus, moment):
+    if moment == "as the JVM starts":
+        run = start(train(corpus, "--quiet"))
+        wait_for(lambda: len(run.family()) > 1)
+        run.process.terminate()
+    else:
+        run = start([sys.executable, "-c", TERMINATE_INSIDE_A_CALL, *train(corpus, "--quiet")[len(SGSPARK) :]])
+    assert run.finish() == 143
+    assert run.log == "sgspark: error: terminated\n"
+    assert not Path("model").exists()
 
 
 def test_retries_are_bounded_and_another_worker_count_goes_on(start, run, corpus):
