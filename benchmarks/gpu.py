@@ -45,7 +45,7 @@ class Check(NamedTuple):
 def make_job(inputs: Sequence[str | Path], config: Config, scratch: str) -> tuple[Job, list[str]]:
     folder = Location.of(tempfile.mkdtemp(dir=scratch))
     prepared, words = prepare(inputs, folder, config)
-    return Job(config, folder, prepared, CORES), words
+    return Job(prepared.settings, folder, prepared, CORES), words
 
 
 def changed(job: Job, settings: dict[str, str], workers: int = 1) -> Job:

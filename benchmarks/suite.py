@@ -30,6 +30,8 @@ from sgspark.spark.session import usable_cores
 
 PEER_LINE = 10_000  # gensim and MLlib train nothing past this many tokens of a line, and text8 is one line
 
+PEERS_DEFAULTS = {"epochs": "5", "sample": "0.001"}  # sgspark would otherwise choose these by the corpus
+
 
 def write_tokenized(inputs: list[str], config: Config, target: Path) -> Counter[str]:
     counts: Counter[str] = Counter()
@@ -84,7 +86,7 @@ def main() -> None:
     parser.add_argument("--results", type=Path, help="a JSON file to add the figures to; its others get ratios too")
     add_quality_options(parser)
     options = parser.parse_args()
-    settings = dict(item.split("=", 1) for item in options.set)
+    settings = PEERS_DEFAULTS | dict(item.split("=", 1) for item in options.set)
     config, cores = Config().updated(settings), usable_cores()
     systems = {name: SYSTEMS[name] for name in options.systems}
     systems |= {Path(program).name: functools.partial(binary, program) for program in options.binary}

@@ -6,6 +6,7 @@ It calls the functions that the Spark jobs call, and writes the same shards, but
 """
 
 import argparse
+import dataclasses
 import multiprocessing
 import os
 import tempfile
@@ -19,8 +20,10 @@ import pyarrow as pa
 from benchmarks.quality import add_quality_options, score
 from sgspark.config import Config
 from sgspark.data import counting, sentences, text
+from sgspark.data.defaults import complete_sampling
 from sgspark.data.drawing import Drawer
 from sgspark.data.hashing import split_by_key
+from sgspark.data.lone_words import company_in
 from sgspark.data.paths import find_files
 from sgspark.data.prepared import Prepared, write_tables
 from sgspark.data.sampling import SamplingTables
@@ -42,6 +45,9 @@ def prepare(inputs: Sequence[PathLike], folder: Location, config: Config) -> tup
     counts = counting.count_words(blocks)
     tally = counting.Tally.of(counts)
     vocabulary = counting.choose_vocabulary([counts], tally, config.vocabulary, tokenizer=config.tokenizer)
+    company = company_in(blocks, vocabulary["word"].combine_chunks())
+    sampling = complete_sampling(config.sampling, vocabulary["count"].to_numpy(), company.tokens_by_length)
+    config = dataclasses.replace(config, sampling=sampling)
     corpus = counting.describe_corpus(vocabulary, tally, len(files), sum(b.sentences for b in blocks), tokenized=True)
     tables = SamplingTables.of(vocabulary["count"].to_numpy(), config.sampling)
     folder.make_folder()
@@ -99,7 +105,7 @@ def main() -> None:
     threads = config.run.threads or max(1, (os.cpu_count() or 1) // options.workers)
     with tempfile.TemporaryDirectory() as scratch:
         prepared, words = prepare(options.inputs, Location.of(scratch), config)
-        job = Job(config, Location.of(scratch), prepared, threads)
+        job = Job(prepared.settings, Location.of(scratch), prepared, threads)
         vectors, training = train(job, options.workers)
     print(training.describe())
     print(f"{training.seconds:.1f} s, {job.tokens / training.seconds / 1e6:.1f}M tokens/s, fed from Parquet")

@@ -37,7 +37,7 @@ def measure(config: Config, options: argparse.Namespace) -> dict[tuple[str, int]
             write_baskets(corpus := Path(scratch, "baskets.txt"), *map(int, options.corpus.split(":")[1:]))
         prepared, words = prepare([corpus], folder, config)
         for rule, count in [("curvature", 1), *itertools.product(options.rules, options.counts)]:
-            job = Job(config.updated({"averaging.rule": rule}), folder, prepared, 1)
+            job = Job(prepared.settings.updated({"averaging.rule": rule}), folder, prepared, 1)
             if options.simulate:
                 worker = Worker(dataclasses.replace(job, threads=count), torch.device("cpu"), Group(), simulate=True)
                 training, vectors = worker.run(), worker.weights.vectors[0].numpy()

@@ -9,13 +9,19 @@ import tomllib
 import typing
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar
 
 from sgspark import values
 from sgspark.errors import InputError, did_you_mean
 
 MOST_IN_BASKET = 5000  # its pairs grow as the square of this
 T = TypeVar("T")
+
+# For a setting that may be None until the corpus has been counted. Code that runs later need not check.
+if TYPE_CHECKING:
+    NoneUntilCounted: TypeAlias = Any
+else:
+    NoneUntilCounted = None
 
 
 def setting(
@@ -128,16 +134,38 @@ class VocabularyConfig:
 class SamplingConfig:
     window: int = setting(5, "The greatest distance from a center to its contexts", 1, 1000, flag="window")
     negatives: int = setting(5, "Negatives drawn for each center", 1, 500, flag="negatives")
-    sample: float = setting(1e-3, "Thin out words above this share of the tokens; 0 keeps all", 0, 1, flag="sample")
+    sample: float | NoneUntilCounted = setting(  # noqa: RUF009
+        None,
+        "Thin out words above this share of the tokens; 0 keeps all; unset: 0.001, or more for under 2,000 words",
+        0,
+        1,
+        flag="sample",
+    )
     exponent: float = setting(0.75, "Negatives are drawn in proportion to count to this power", -2, 2, flag="exponent")
-    epochs: int = setting(5, "Passes over the corpus", 1, 10_000, flag="epochs")
+    epochs: int | NoneUntilCounted = setting(  # noqa: RUF009
+        None, "Passes over the corpus; unset: enough for it to be learnt, and at least 5", 1, 10_000, flag="epochs"
+    )
     seed: int = setting(1, "Seeds the shuffle, all sampling and the first weights", 0, 2**63 - 1, flag="seed")
     shards: Literal["triples", "tokens"] = setting(
         "triples",
         "What shards hold; workers draw the same triples from tokens, which are smaller",
         flag="shards",
     )
-    baskets: bool = setting(False, "Sentences have no order: the window is the whole of each", flag="baskets")
+    baskets: bool = setting(False, "Sentences have no order: any item can be a context of any other", flag="baskets")
+    # Formats 1 and 2 have None here, and there it stands for the whole basket.
+    basket_contexts: int | None = setting(
+        None, "Contexts that each item draws from the rest of its basket; unset: 5", 1, MOST_IN_BASKET
+    )
+    automatic: tuple[str, ...] = ()  # the keys of the settings that were chosen for the corpus, and not by the user
+
+    def as_given(self) -> "SamplingConfig":
+        """As the user left these settings, before any was chosen for the corpus."""
+        return dataclasses.replace(self, **dict.fromkeys(self.automatic), automatic=())  # type: ignore[arg-type]
+
+    @property
+    def mean_contexts(self) -> int:
+        """Of a center in a long sentence."""
+        return (self.basket_contexts or MOST_IN_BASKET) if self.baskets else self.window + 1
 
     @property
     def reach(self) -> int:

@@ -65,6 +65,10 @@ class DivergenceError(InputError):
     """The weights blew up, which a lower learning rate prevents."""
 
 
+class UntrainedError(InputError):
+    """Training ended with the vectors still at their random start."""
+
+
 class UnknownWordError(InputError, KeyError):
     """A query named a word that the model lacks."""
 

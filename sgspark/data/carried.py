@@ -40,6 +40,19 @@ class Chosen(NamedTuple):
     counts: pa.Table  # the next version's table, with one more column: whether each word is `known`
     phrases: Phrases | None
 
+    @property
+    def known_counts(self) -> np.ndarray:
+        """Of the next version's vocabulary, over all runs."""
+        return whole(self.counts.filter(self.counts["known"])["count"].to_numpy())
+
+    def without(self, is_left_out: np.ndarray) -> "Chosen":
+        """Those new words of `vocabulary` get no vector yet, and go on waiting."""
+        is_waiting = places_in(self.counts["word"], self.vocabulary["word"].filter(is_left_out)) >= 0
+        known = self.counts["known"].to_numpy() & ~is_waiting
+        counts = self.counts.drop_columns("known").append_column("known", pa.array(known))
+        counts = counts.take(np.argsort(~known, kind="stable"))
+        return Chosen(self.vocabulary.filter(~is_left_out), self.is_new[~is_left_out], counts, self.phrases)
+
 
 @dataclass(frozen=True)
 class Carried:

@@ -39,11 +39,17 @@ class Drawer:
         return int(self._subsample(sentences, epoch)[1][-1])
 
     def draw(self, sentences: Sentences, epoch: int) -> Triples:
-        window, keys, (kept, ends) = self._config.reach, read_only(sentences.keys), self._subsample(sentences, epoch)
+        keys, (kept, ends) = read_only(sentences.keys), self._subsample(sentences, epoch)
         size, lengths = ends[-1], np.diff(ends)
         offsets, negatives = np.empty(size + 1, np.int32), np.empty((size, self._config.negatives), np.int32)
-        contexts = np.empty(lengths @ np.minimum(lengths, 2 * window) + CHUNK, np.int32)
-        _windows(keys, epoch, kept, ends, window if self._config.baskets else 1, window, offsets, contexts)
+        if self._config.baskets:
+            most = self._config.mean_contexts
+            contexts = np.empty(lengths @ np.minimum(lengths, most), np.int32)
+            _basket_contexts(keys, epoch, kept, ends, most, offsets, contexts)
+        else:
+            window = self._config.window
+            contexts = np.empty(lengths @ np.minimum(lengths, 2 * window) + CHUNK, np.int32)
+            _windows(keys, epoch, kept, ends, window, offsets, contexts)
         _negatives(keys, epoch, ends * self._config.negatives, read_only(self._slots), negatives.ravel())
         return Triples(kept[:size], offsets, contexts[: offsets[-1]], negatives)
 
@@ -68,13 +74,13 @@ def _subsample(keys, epoch, ids, offsets, keep, kept, ends):  # type: ignore[no-
 
 
 @jit
-def _windows(keys, epoch, kept, ends, least, window, offsets, contexts):  # type: ignore[no-untyped-def]
+def _windows(keys, epoch, kept, ends, window, offsets, contexts):  # type: ignore[no-untyped-def]
     pairs = offsets[0] = 0
     for s in range(len(keys)):
         state, first, last = mix(keys[s], 3 * epoch + 1), ends[s], ends[s + 1] - 1
         for i in range(first, last + 1):
             state, random = next_random(state)
-            reach = least + np.int64(wide_product(random, u64(window - least + 1))[0])
+            reach = 1 + np.int64(wide_product(random, u64(window))[0])
             before, after = min(reach, i - first), min(reach, last - i)
             _copy_chunk(contexts, pairs, kept, i - before)
             for j in range(CHUNK, before, CHUNK):
@@ -84,6 +90,30 @@ def _windows(keys, epoch, kept, ends, least, window, offsets, contexts):  # type
             for j in range(CHUNK, after, CHUNK):
                 _copy_chunk(contexts, pairs + j, kept, i + 1 + j)
             pairs += after
+            offsets[u64(i + 1)] = pairs
+
+
+@jit
+def _basket_contexts(keys, epoch, kept, ends, most, offsets, contexts):  # type: ignore[no-untyped-def]
+    """Each item takes `most` of the others in its basket, or all if there are no more, so a basket counts by its size.
+
+    The others are cut into `most` equal stretches, and one is drawn from each. Every one has the same chance, because
+    the first stretch starts at a random place.
+    """
+    pairs = offsets[0] = 0
+    for s in range(len(keys)):
+        state, first, others = mix(keys[s], 3 * epoch + 1), ends[s], ends[s + 1] - ends[s] - 1
+        for i in range(first, ends[s + 1]):
+            state, random = next_random(state)
+            shift = np.int64(wide_product(random, u64(others))[0])
+            for j in range(min(most, others)):
+                other = j
+                if others > most:
+                    state, random = next_random(state)
+                    start, stop = j * others // most, (j + 1) * others // most
+                    other = (shift + start + np.int64(wide_product(random, u64(stop - start))[0])) % others
+                contexts[u64(pairs)] = kept[u64(first + other + (first + other >= i))]
+                pairs += 1
             offsets[u64(i + 1)] = pairs
 
 

@@ -14,6 +14,7 @@ TokenLoss = Literal[
     "under_min_count",
     "over_max_vocab",
     "unspaced",
+    "always_alone",
     "removed",
 ]
 

@@ -76,10 +76,5 @@ def write_tables(folder: Location, vocabulary: pa.Table, tables: SamplingTables)
 
 
 def check_trainable(shards: list[Shard]) -> None:
-    if not shards:
-        raise InputError(
-            "no line has two words of the vocabulary, and windows never cross lines: "
-            "put a whole sentence on each line, or lower --min-count"
-        )
     if not any(shard.triples for shard in shards):
         raise InputError("subsampling left no two words in a sentence: raise --sample, or turn it off with --sample 0")

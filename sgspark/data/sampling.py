@@ -21,8 +21,10 @@ class SamplingTables(NamedTuple):
 
 def keep_chances(counts: np.ndarray, sample: float) -> np.ndarray:
     """min(1, √(t/f) + t/f) for a word with share f of the tokens, as in word2vec.c."""
+    if not sample:
+        return np.ones(len(counts))
     ratio = sample * float(counts.sum()) / counts
-    return np.minimum(1, np.sqrt(ratio) + ratio) if sample else np.ones(len(counts))
+    return np.minimum(1, np.sqrt(ratio) + ratio)
 
 
 def noise_shares(counts: np.ndarray, exponent: float) -> np.ndarray:
@@ -32,7 +34,7 @@ def noise_shares(counts: np.ndarray, exponent: float) -> np.ndarray:
 
 def row_shares(counts: np.ndarray, config: SamplingConfig) -> np.ndarray:
     """float32 [2, words]: the share of all updates that each input row, and each output row, receives."""
-    positives, negatives = _per_pair(counts, config)
+    positives, negatives = per_pair_rates(counts, config)
     return np.stack([positives, (positives + negatives) / (1 + config.negatives)], dtype=np.float32)
 
 
@@ -43,11 +45,11 @@ def settling_shares(counts: np.ndarray, config: SamplingConfig) -> np.ndarray:
     up to p n / (p + n). A rare word is drawn mostly as a negative, and those updates hardly count.
     The two factors were measured: docs/averaging.md has the figures.
     """
-    positives, negatives = _per_pair(counts, config)
+    positives, negatives = per_pair_rates(counts, config)
     return np.stack([1.5 * positives, 0.9 * positives * negatives / (positives + negatives)], dtype=np.float32)
 
 
-def _per_pair(counts: np.ndarray, config: SamplingConfig) -> tuple[np.ndarray, np.ndarray]:
+def per_pair_rates(counts: np.ndarray, config: SamplingConfig) -> tuple[np.ndarray, np.ndarray]:
     """How often each word is a pair's center (or its context), and how often one of its negatives."""
     kept = counts * keep_chances(counts, config.sample)
     return kept / kept.sum(), config.negatives * noise_shares(counts, config.exponent)

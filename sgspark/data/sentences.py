@@ -40,16 +40,21 @@ class Sentences(NamedTuple):
         ]
 
 
-def encode(blocks: Sequence[Tokens], vocabulary: pa.Array, config: SamplingConfig) -> pa.Table:
-    """Distinct sentences of two or more known words, as columns `key` (the content hash), `ids` and `copies`."""
+def known_sentences(blocks: Sequence[Tokens], vocabulary: pa.Array) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """For each block, the ids of its tokens that are in `vocabulary`, and its sentences' offsets among them."""
     # One look-up for all the blocks, because Arrow hashes the whole vocabulary for each.
     known = pc.index_in(pa.concat_arrays([block.words for block in blocks]), vocabulary).fill_null(-1).to_numpy()
-    tables = []
     for block, id_of in zip(blocks, np.split(known, np.cumsum([len(b.words) for b in blocks])), strict=False):
         ids = id_of[block.ids]
         unknown = np.flatnonzero(ids < 0)
-        _, offsets = cut_runs(block.offsets - np.searchsorted(unknown, block.offsets), longest_piece(config))
-        ids = np.delete(ids, unknown)
+        yield np.delete(ids, unknown), block.offsets - np.searchsorted(unknown, block.offsets)
+
+
+def encode(blocks: Sequence[Tokens], vocabulary: pa.Array, config: SamplingConfig) -> pa.Table:
+    """Distinct sentences of two or more known words, as columns `key` (the content hash), `ids` and `copies`."""
+    tables = []
+    for ids, sentence_offsets in known_sentences(blocks, vocabulary):
+        _, offsets = cut_runs(sentence_offsets, longest_piece(config))
         sentences = pa.LargeListArray.from_arrays(offsets, ids)
         columns = {
             "key": hash_runs(ids, offsets, config.seed),

@@ -66,7 +66,7 @@ def estimate_bytes(counts: np.ndarray, sentences: int, config: SamplingConfig) -
     if config.shards == "tokens":
         return int(counts.sum() * id_bytes + 8 * sentences)
     triples = estimate_triples(counts, config)
-    contexts = min(config.reach + 1, triples / max(1, sentences))
+    contexts = min(config.mean_contexts, triples / max(1, sentences))
     return int(config.epochs * triples * (1 + contexts + config.negatives) * id_bytes)
 
 
@@ -80,7 +80,9 @@ def write_shards(
 ) -> Iterator[Shard]:
     """Write shard `number` of every epoch."""
     if config.baskets:
-        groups = sentences.in_groups(GROUP_IDS, np.diff(sentences.offsets) + config.negatives)
+        groups = sentences.in_groups(
+            GROUP_IDS, np.diff(sentences.offsets).clip(max=config.mean_contexts) + config.negatives
+        )
     else:
         groups = sentences.in_groups(GROUP_IDS // (2 + config.window + config.negatives))
     epochs = range(config.epochs)

@@ -11,7 +11,9 @@ from pyspark import RDD, StorageLevel
 from sgspark.config import Config
 from sgspark.data import counting
 from sgspark.data.carried import Carried, Chosen, shortlist
+from sgspark.data.defaults import complete_sampling, describe_choices
 from sgspark.data.ledger import Ledger
+from sgspark.data.lone_words import check_company, company_in, find_lone_words
 from sgspark.data.phrases import Phrases
 from sgspark.data.shards import estimate_bytes, estimate_triples
 from sgspark.data.tokenizer import Tokens
@@ -96,12 +98,32 @@ def counted(
             else:
                 vocabulary = counting.choose_vocabulary(tables, tally, config.vocabulary, tokenizer, ledger)
             del tables
+            is_lone, tokens_by_length = _lone_words(jobs, blocks, vocabulary, update)
+            check_company(tokens_by_length)
+            if chosen:
+                is_lone &= chosen.is_new  # the others have vectors already
+                chosen = chosen.without(is_lone)
+            ledger.dropped_tokens["always_alone"] += counting.total(vocabulary.filter(is_lone))
+            vocabulary = vocabulary.filter(~is_lone)
         totals = counting.describe_corpus(vocabulary, tally, source.files, lines, source.tokenized, ledger)
         totals = replace(totals, columns=source.columns)
         progress.say(totals.describe())
         share = totals.known_tokens / totals.tokens
         progress.say(f"Kept {len(vocabulary):,} of {tally.words:,} words, which cover {share:.1%} of the tokens")
+        counts = chosen.known_counts if chosen else vocabulary["count"].to_numpy()  # a store's are of all its runs
+        config = replace(config, sampling=complete_sampling(config.sampling, counts, tokens_by_length))
+        if config.sampling.automatic:
+            progress.say(describe_choices(config.sampling))
         yield Counted(config, blocks, vocabulary, totals, squares / tokens, phrases, chosen)
+
+
+def _lone_words(jobs: Jobs, blocks: RDD[Tokens], vocabulary: pa.Table, update: Update) -> tuple[np.ndarray, np.ndarray]:
+    words = jobs.context.broadcast(vocabulary["word"].combine_chunks())
+    try:
+        parts = blocks.mapPartitions(lambda blocks: (company_in(batch, words.value) for batch in batches(blocks)))
+        return find_lone_words(jobs.collect(parts, update), vocabulary["count"].to_numpy())
+    finally:
+        words.destroy()
 
 
 def _count(

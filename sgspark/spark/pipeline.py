@@ -57,7 +57,7 @@ def prepare(request: Request) -> None:
     source = open_source(request.inputs, config, folder)
     output, identity = Output(folder, prepared_files.CONTENTS, request.overwrite), shards_fingerprint(source, config)
     earlier = None if request.overwrite else finished_shards(folder, identity)
-    if earlier and earlier.settings == config.portable():
+    if earlier and replace(earlier.settings, sampling=earlier.settings.sampling.as_given()) == config.portable():
         return progress.say(f"{folder} was already prepared from this input with these settings")
     output.check_free()
     work = work_folder(folder, config.run.work_dir)
@@ -137,7 +137,7 @@ class TrainRun:
             self.prepared = self.prepared or finished_shards(self.shards, self.shards_identity)
 
             def checked_plan(words: int, triples: int, shard_bytes: int) -> Plan:
-                plan = Plan(config, layout, words, triples, shard_bytes)
+                plan = Plan(self.config, layout, words, triples, shard_bytes)
                 plan.check_objective()
                 plan.check_memory(jobs.context, host_bytes)
                 kept = self.shards.size() if self.prepared and self.shards.is_within(self.work) else 0
@@ -148,9 +148,12 @@ class TrainRun:
 
             if self.prepared:
                 self.progress.say(f"Using the shards in {self.shards}")
+                if self.shards.is_within(self.work):  # with the settings that were chosen for them
+                    self.config = replace(config, sampling=self.prepared.settings.sampling)
                 plan = checked_plan(self.prepared.words, sum(shard.triples for shard in self.prepared.epoch(0)), 0)
             else:
                 with counted(jobs, self.source, config, self.work, self.progress, self._carried) as corpus:
+                    self.config = corpus.config
                     plan = checked_plan(len(corpus.vocabulary), corpus.triples, corpus.shard_bytes)
                     if write:
                         scratch = Output(self.shards, prepared_files.SCRATCH_CONTENTS, overwrite=True)

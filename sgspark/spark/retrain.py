@@ -77,7 +77,7 @@ class StoreRun(TrainRun):
         self.as_of = run_ids.as_of(order.id, order.as_of)
         self.parent = Opened.at(folder_of(store.folder, self.line[0])) if self.line else None
         self.base = None if order.from_scratch else self.parent  # what a warm start builds on
-        config, self.policy = inheritance.inherited(self.parent, request.settings)
+        config, self.policy = inheritance.inherited(self.parent, request.settings, is_warm=bool(self.base))
         if self.base:
             inheritance.check_warm(self.base, config)
         scoring.check_files(self.policy.gates)

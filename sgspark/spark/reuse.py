@@ -40,7 +40,8 @@ def prepared_input(inputs: Sequence[Location]) -> Location | None:
 
 def settings_for(prepared: Prepared, settings: Mapping[str, Any]) -> Config:
     """The prepared folder's settings, under any of the user's that leave its shards valid."""
-    config = prepared.settings.updated(settings)
+    unset = [name for name, value in settings.items() if value is None and name.startswith("sampling.")]
+    config = prepared.settings.updated({name: value for name, value in settings.items() if name not in unset})
     if config.tokenizer.function != prepared.settings.tokenizer.function:
         raise InputError("the prepared folder is tokenized already: leave out --tokenizer, or prepare again")
     for setting in SETTINGS:

@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sgspark.config import SETTINGS, Config, InputConfig, TokenizerConfig, with_settings
+from sgspark.config import SETTINGS, Config, InputConfig, SamplingConfig, TokenizerConfig, with_settings
 from sgspark.data.phrases import JOINER
 from sgspark.data.tokenizer import split_words
 from sgspark.errors import InputError
@@ -29,6 +29,7 @@ def inherited(parent: Opened | None, settings: Mapping[str, Any], is_warm: bool 
     config, policy = Config(), Policy()
     if parent:
         config = dataclasses.replace(parent.model.card.settings, input=InputConfig())
+        config = dataclasses.replace(config, sampling=_inherited_sampling(config.sampling, settings, is_warm))
         policy = Policy(memory=parent.record.policy.memory)
         if config.tokenizer.pattern and not config.tokenizer.trim and not (is_warm and _has_padded_words(parent)):
             config = dataclasses.replace(config, tokenizer=dataclasses.replace(config.tokenizer, trim=True))
@@ -48,6 +49,13 @@ def _has_padded_words(parent: Opened) -> bool:
     """Format 2 kept the spaces around a pattern's matches, and a warm start must go on spelling such words alike."""
     words = parent.model.vocabulary["word"]
     return not words.equals(pc.utf8_trim_whitespace(words))
+
+
+def _inherited_sampling(sampling: SamplingConfig, settings: Mapping[str, Any], is_warm: bool) -> SamplingConfig:
+    """What was chosen for the parent's data is chosen again. A warm start keeps all but the number of epochs."""
+    kept = [key for key in sampling.automatic if is_warm and key != "epochs" and f"sampling.{key}" not in settings]
+    values = {key: getattr(sampling, key) for key in kept}
+    return dataclasses.replace(sampling.as_given(), **values, automatic=tuple(kept))
 
 
 def check_warm(parent: Opened, config: Config) -> None:

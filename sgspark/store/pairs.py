@@ -44,7 +44,9 @@ class Estimate(NamedTuple):
 
 def same_task(a: Config, b: Config) -> bool:
     """Whether two models were trained to predict the same thing, so that their losses can be compared."""
-    sampling = [dataclasses.replace(config.sampling, epochs=1, seed=0, shards="tokens") for config in (a, b)]
+    sampling = [
+        dataclasses.replace(config.sampling, epochs=1, seed=0, shards="tokens", automatic=()) for config in (a, b)
+    ]
     training = [(config.training.architecture, config.training.objective) for config in (a, b)]
     return sampling[0] == sampling[1] and training[0] == training[1]
 

@@ -16,6 +16,7 @@ from sgspark.config import Config
 HOT_ROWS = 4096  # every round merges at least these: a smaller slice would save no time
 SMALL_MODEL = 4_000_000  # values in one matrix
 FEWEST_TIERS, MOST_TIERS = 4, 12
+USUAL_PERIODS = 20  # in a run. With twice as many, each has half as many rounds, if those would be short.
 SHORT_ROUND, LONG_ROUND = 1 << 18, 1 << 22  # triples of one replica: no tier is added below one, none exceeds the other
 
 
@@ -42,7 +43,9 @@ class Schedule:
         tiers = config.averaging.tiers
         if tiers is None:
             useful = min(words / HOT_ROWS, max(1, triples) / (replicas * periods * SHORT_ROUND))
-            tiers = min(max(FEWEST_TIERS, int(math.log2(useful))), MOST_TIERS)
+            # A sparse corpus takes many short epochs, and needs no more merges in all than it would have in a few.
+            spare_halvings = max(0, int(math.log2(periods * config.sampling.epochs / USUAL_PERIODS)))
+            tiers = min(max(0, FEWEST_TIERS - spare_halvings, int(math.log2(useful))), MOST_TIERS)
         if not config.averaging.full_merges:
             periods = max(periods, math.ceil(triples / (replicas * LONG_ROUND << tiers)))
         return cls(words, periods, tiers)

@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import math
 import time
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
@@ -21,12 +22,14 @@ from sgspark.training.feed import Batch, Feeder
 from sgspark.training.group import Group
 from sgspark.training.history import History
 from sgspark.training.job import Job
+from sgspark.training.learning import check_learnt
 from sgspark.training.memory import peak_bytes, private_rows, worker_bytes
 from sgspark.training.merge import Merger
 from sgspark.training.replica import Replica
 from sgspark.training.schedule import Period, Schedule, share
 
 LAST_RATE = 1e-4  # of the first
+MOST_EPOCH_CHECKPOINTS = 10  # a run of more epochs than this saves after only some of them
 
 
 class Worker:
@@ -94,9 +97,12 @@ class Worker:
                 history.check_weights(self.weights)
                 if self._checkpoints and history.triples < history.total:
                     with history.timing("checkpoint"):
-                        ended = period.stop == self._sizes[period.epoch]
+                        is_turn = (period.epoch + 1) % math.ceil(len(self._sizes) / MOST_EPOCH_CHECKPOINTS) == 0
+                        ended = is_turn and period.stop == self._sizes[period.epoch]
                         self._checkpoints.offer(self.weights, history.rounds, history.state(), ended)
         history.check_result()
+        if not self._job.start:  # a warm start has learnt already, and a store's gates judge it
+            check_learnt(history.curve, self._job.prepared.read_counts(self._job.folder), self._job.config)
         counts = history.triples, history.pairs, history.rounds, history.traffic
         seconds = spent["all"], spent["kernel"], spent["merge"], spent["checkpoint"]
         return Training(*self._setup, *counts, *seconds, peak_bytes(), history.epoch_loss, history.curve)

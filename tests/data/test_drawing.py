@@ -114,3 +114,10 @@ def test_every_item_of_a_basket_is_a_context_of_every_other():
         ("w1", ["w0"]),
     ]
     assert sorted((center, contexts) for center, contexts, _ in triples) == sorted(expected)
+
+
+def test_an_item_of_a_large_basket_draws_a_few_of_the_others_evenly():
+    words = list("abcdefghijklm")
+    triples = draw([[" ".join(words)] * 3000 + ["a b c"]], words, baskets=True, basket_contexts=5)
+    assert collections.Counter(len(set(contexts) - {center}) for center, contexts, _ in triples) == {5: 39000, 2: 3}
+    assert list(pairs(triples).values()) == pytest.approx([3000 * 5 / 12] * (13 * 12), rel=0.1)

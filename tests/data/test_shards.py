@@ -17,7 +17,7 @@ from tests.corpora import read_shards
 @pytest.fixture
 def make(topics_file, monkeypatch):
     monkeypatch.setattr(shards, "GROUP_IDS", 50_000)
-    config = Config().updated({"epochs": 2, "negatives": 3})
+    config = Config().updated({"epochs": 2, "negatives": 3, "sample": 0.001})
     return lambda folder, layout: prepare([topics_file], Location.of(folder), config.updated({"shards": layout}))[0]
 
 

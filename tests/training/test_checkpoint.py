@@ -20,7 +20,8 @@ CPU = torch.device("cpu")
 
 def make_job(corpus, folder):
     config, folder = Config().updated({"epochs": 3, "averaging.full_merges": 2}), Location.of(folder)
-    return Job(config, folder, prepare([corpus], folder, config)[0], 1, folder / "checkpoints")
+    prepared, _ = prepare([corpus], folder, config)
+    return Job(prepared.settings, folder, prepared, 1, folder / "checkpoints")
 
 
 @pytest.fixture

@@ -14,7 +14,7 @@ def test_hot_rows_merge_in_every_round():
 
 
 def test_a_large_corpus_merges_more_often():
-    schedule = Schedule.plan(100_000, 10**11, 16, Config())
+    schedule = Schedule.plan(100_000, 10**11, 16, Config().updated({"epochs": 5}))
     assert LONG_ROUND / 2 < 10**11 / 16 / schedule.periods / schedule.rounds <= LONG_ROUND
 
 

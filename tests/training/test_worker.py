@@ -27,7 +27,7 @@ def run(topics_file, tmp_path):
     def run(workers=1, threads=1, corpus=topics_file, **settings):
         config, folder = Config().updated({"device": "cpu", **settings}), Location.of(tmp_path / "prepared")
         prepared, words = prepare([corpus], folder, config)
-        vectors, training = train(Job(config, folder, prepared, threads), workers)
+        vectors, training = train(Job(prepared.settings, folder, prepared, threads), workers)
         stored = [piece.read() for piece in prepared.reader(folder).pieces(prepared.shards, 0, 10**9)]
         assert (training.triples, training.pairs) == (sum(t.size for t in stored), sum(t.pairs for t in stored))
         return words, vectors, training
@@ -110,7 +110,7 @@ def test_one_bad_weight_is_divergence(value):
     weights = Weights.zeros(1000, 8, torch.device("cpu")).initialize(0)
     weights.matrices[1, 777, 3] = value
     with pytest.raises(DivergenceError):
-        History(Config(), 1, 1000).check_weights(weights)
+        History(Config().updated({"epochs": 1}), 1, 1000).check_weights(weights)
 
 
 def test_cuda_without_a_gpu_is_an_error():

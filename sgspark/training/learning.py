@@ -1,0 +1,41 @@
+"""The refusal of a run that has learnt nothing.
+
+Vectors start near zero, and grow slowly at first. The loss first falls to what the words' frequencies alone explain,
+and the vectors take their shape on the way. On planted topics, a run that had come half of that way had 60% of its
+neighbours right or more, and one that had not had under 30%.
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from sgspark.config import Config
+from sgspark.data.sampling import per_pair_rates
+from sgspark.errors import UntrainedError
+
+LEAST_FALL = 0.01  # of the untrained loss, where frequencies explain nothing
+
+
+def check_learnt(loss_curve: Sequence[tuple[float, float]], counts: np.ndarray, config: Config) -> None:
+    untrained, by_frequency = baseline_losses(counts, config)
+    last_fifth = loss_curve[len(loss_curve) * 4 // 5 :]
+    loss = float(np.mean([loss for _, loss in last_fifth]))
+    if loss > min((untrained + by_frequency) / 2, (1 - LEAST_FALL) * untrained):
+        sampling = config.sampling
+        remedy = "add data, or raise --epochs" if "epochs" in sampling.automatic else "leave out --epochs, or raise it"
+        raise UntrainedError(
+            f"the model learnt nothing with --epochs {sampling.epochs} and --learning-rate "
+            f"{config.training.learning_rate:g}, so it was not saved: its loss is {loss:.3f}, and an untrained "
+            f"model's is {untrained:.3f}; {remedy}"
+        )
+
+
+def baseline_losses(counts: np.ndarray, config: Config) -> tuple[float, float]:
+    """The loss per pair of an untrained model, and of the best one that knows only how frequent each word is."""
+    positives, negatives = per_pair_rates(counts, config.sampling)
+    if config.training.objective == "softmax":
+        return math.log(len(counts)), float(-positives @ np.log(positives))
+    negatives = negatives * (1 - positives)  # a negative that equals the center is masked
+    by_frequency = positives @ np.log1p(negatives / positives) + negatives @ np.log1p(positives / negatives)
+    return float(1 + negatives.sum()) * math.log(2), float(by_frequency)
