@@ -45,7 +45,7 @@ def test_a_resumed_run_gives_the_same_bits_and_history(finished):
 
 
 @pytest.mark.parametrize("name", ["weights.safetensors", "state.json"])
-@pytest.mark.parametrize("damage", [lambda b: b[: len(b) // 2], lambda b: b[:-900] + b[-900:].replace(b"1", b"2")])
+@pytest.mark.parametrize("damage", [lambda b: b[: len(b) // 2], lambda b: b[:600] + b[600:].replace(b"1", b"2")])
 @pytest.mark.parametrize(("damaged", "from_round"), [([64], 32), ([32, 64], 0)])
 def test_damaged_checkpoints_are_passed_over(finished, tmp_path, name, damage, damaged, from_round):
     for number in damaged:
