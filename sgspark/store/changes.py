@@ -48,8 +48,9 @@ REVISIONS_KEPT = 16  # by these, a writer that was overtaken learns whether its 
 def commit(store: Location, edit: Edit, make_room: Callable[[Catalog], None] | None = None) -> Catalog:
     """Apply `edit` to the latest catalog, and return one that holds the edit and from which all later ones descend.
 
-    `edit` may be called more than once, and may refuse with an `SgsparkError`. If a local disk is too full for the new
-    catalog, `make_room` is given that catalog while nobody else can change the store.
+    `edit` may refuse with an `SgsparkError`. It may be called more than once, and after a very long stall even on a
+    catalog that holds it already. If a local disk is too full for the new catalog, `make_room` is given that catalog
+    while nobody else can change the store.
     """
     if store.is_local:
         return _commit_under_lock(store, edit, make_room)

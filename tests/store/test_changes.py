@@ -115,6 +115,7 @@ def test_a_stalled_process_never_undoes_the_change_of_another(objects, name, riv
 
     def stall(memory):
         expire_leases(memory)
+        seen["was_made"] = is_made(read_catalog(memory.location("b/store")))
         with contextlib.suppress(sgspark.InputError):  # its version was pruned
             RIVALS[rival](memory.location("b/store"))
         seen["catalog"] = read_catalog(memory.location("b/store"))
@@ -132,7 +133,7 @@ def test_a_stalled_process_never_undoes_the_change_of_another(objects, name, riv
             assert succeeded == bool(final.find("ours"))
             assert final.current == theirs.current or final.find("ours").parent == theirs.current
         elif succeeded:
-            assert is_made(final) or final.current == theirs.current  # the rival came second
+            assert is_made(final) or seen["was_made"]
         assert document(place / "store.json")["current"] == final.current
         removed = {"t0w3", *(version.id for version in final.versions[2:])}
         assert removed <= set(document(place / "removed.json")["words"])
@@ -197,14 +198,16 @@ def test_a_prune_that_stalls_while_a_run_writes_its_version_never_leaves_half_of
 
 
 @pytest.mark.parametrize("seed", range(10))
-def test_writers_in_any_order_each_make_their_change_once(seed):
+def test_writers_in_any_order_each_make_their_change_once(monkeypatch, seed):
     """Three threads take turns of random length, and each adds a digit of its own."""
+    for limit in ("ATTEMPTS", "REVISIONS_KEPT"):
+        monkeypatch.setattr(changes, limit, 1000)
     memory, chance, turn = MemoryBucket(OBJECTS), random.Random(seed), threading.Condition()
     place, running, local, state = memory.location("b/store"), [1, 10, 100], threading.local(), {"turn": 1}
 
     def step():
         with turn:
-            if state["turn"] == local.digit and chance.random() < 0.1:
+            if state["turn"] == local.digit and chance.random() < 0.25:
                 state["turn"] = chance.choice(running)
                 turn.notify_all()
             turn.wait_for(lambda: state["turn"] == local.digit)
@@ -214,7 +217,7 @@ def test_writers_in_any_order_each_make_their_change_once(seed):
         with turn:
             turn.wait_for(lambda: state["turn"] == digit)
         try:
-            for _ in range(2):
+            for _ in range(5):
                 changes.commit(place, lambda catalog: dataclasses.replace(catalog, abandoned=catalog.abandoned + digit))
         finally:
             with turn:
@@ -226,7 +229,7 @@ def test_writers_in_any_order_each_make_their_change_once(seed):
     with ThreadPoolExecutor(3) as pool:
         list(pool.map(write, list(running)))
     memory.step = lambda: None
-    assert read_catalog(place).abandoned == document(place / "store.json")["abandoned"] == 222
+    assert read_catalog(place).abandoned == document(place / "store.json")["abandoned"] == 555
 
 
 def test_the_log_stays_short_and_a_reader_makes_few_calls(objects):
