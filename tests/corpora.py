@@ -36,22 +36,15 @@ def sentences_of(block):
 
 
 def read_corpus(*paths, **settings):
-    """What the Spark jobs make of files: the sentences, and the ledger, whose sums are checked here."""
+    """What the reader makes of files: the sentences, and the ledger, whose sums are checked here."""
     from sgspark.config import Config
-    from sgspark.data import events, formats, rows, text
-    from sgspark.data.ledger import Ledger
     from sgspark.data.paths import find_files
+    from sgspark.data.reader import Reader
 
-    config, files, pending = Config().updated(settings), find_files(paths), Ledger()
-    wanted = formats.choose_columns(files, config) or formats.TEXT
-    splits = itertools.chain(*text.plan_splits(files, config.input, 3))
-    read = rows.in_blocks(formats.read_tables(splits, config.input, wanted, pending), pending)
-    step = events.to_events if config.events.user else rows.to_tokens
-    blocks = parts = [part for block in read for part in step(block, config)]
-    if config.events.user:
-        blocks = [events.to_sessions([part.table for part in parts], config)]
-        parts = parts + blocks
-    ledger = sum((part.ledger for part in parts), Ledger())
+    config, files = Config().updated(settings), find_files(paths)
+    stream, ledger = Reader.for_files(files, config).read_here(files, slots=3)
+    blocks = list(stream)
+    ledger = sum((block.ledger for block in blocks), ledger)
     sentences = [sentence for block in blocks for sentence in sentences_of(block) if sentence]
     used = sum(map(len, sentences)) + ledger.dropped_tokens.total() if config.events.user else len(sentences)
     assert ledger.rows + ledger.cuts == used + ledger.dropped_rows.total()

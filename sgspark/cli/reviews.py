@@ -15,12 +15,15 @@ if TYPE_CHECKING:
     from sgspark.evaluate import Score
     from sgspark.model.embeddings import Embeddings
 
-READING = ("format", "encoding", "column", "tokenizer", "user", "time", "item", "gap", "time-format")
+READING = (
+    *("format", "encoding", "column", "skip-undecodable", "skip-malformed", "tokenizer"),
+    *("user", "time", "item", "gap", "time-format", "collapse-repeats", "max-per-user", "baskets"),
+)
 DATA = {
     "pairs": "lines `WORD WORD RATING`, for their correlation with the cosines",
     "analogies": "lines `A B C D`, such as questions-words.txt, for the accuracy",
     "text": "held-out text, for the loss",
-    "sessions": "held-out items in order, a session on each row or a table of events, for next-item recall",
+    "sessions": "held-out sessions or baskets, one on each row or as a table of events, for the recall of items",
 }
 
 
@@ -43,7 +46,7 @@ def add_commands(commands: Any) -> None:
     for parser in (evaluate, report):
         for name, help in DATA.items():
             parser.add_argument(f"--{name}", nargs="+", action="extend", default=[], metavar="FILE", help=help)
-        parser.add_argument("-k", type=int, default=10, help="neighbours offered as the next item (default 10)")
+        parser.add_argument("-k", type=int, default=10, help="neighbours offered for each item (default 10)")
         parser.add_argument(
             "--restrict-vocab",
             type=int,
@@ -51,9 +54,14 @@ def add_commands(commands: Any) -> None:
             help="frequent words that pairs and analogies may use (default 300000)",
         )
         parser.add_argument("--match-case", action="store_true", help="in pairs and analogies, let case matter")
-        held_out = parser.add_argument_group("reading --text and --sessions, as in `sgspark train`")
+        held_out = parser.add_argument_group(
+            "reading --text and --sessions, as in `sgspark train`",
+            "The model's own columns, gap, time format, repeats and baskets apply unless they are given here.",
+        )
         for flag in READING:
-            held_out.add_argument(f"--{flag}", dest=flag, help=find_setting(flag).help.replace("%", "%%"))
+            setting = find_setting(flag)
+            action: Any = argparse.BooleanOptionalAction if setting.kind is bool else "store"
+            held_out.add_argument(f"--{flag}", dest=flag, action=action, help=setting.help.replace("%", "%%"))
 
 
 def _scores(model: "Embeddings", options: argparse.Namespace) -> list["Score"]:

@@ -1,6 +1,7 @@
 """Sessions from a table of events. They depend on the events alone, never on the order in which those arrive."""
 
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +11,7 @@ from sgspark.config import Config
 from sgspark.data.hashing import hash_words, mix_each
 from sgspark.data.ledger import Ledger, RowLoss
 from sgspark.data.rows import Rows, exact_tokens, finished
-from sgspark.data.times import UNITS, UNREADABLE, nanoseconds
+from sgspark.data.times import UNITS, Clues, Readings, find_clues, nanoseconds
 from sgspark.data.tokenizer import Tokens
 from sgspark.errors import InputError
 from sgspark.values import seconds
@@ -21,24 +22,55 @@ _STRINGS, _ROUNDED = (pa.string(), pa.large_string()), r"^\d[.,]\d+[eE]\+\d+$"
 _MISSING: dict[str, RowLoss] = {"user": "no_user", "time": "no_time", "item": "no_item"}
 
 
-def to_events(rows: Rows, config: Config) -> Iterator[Rows]:
-    """The complete events among `rows`, in the types of `NO_EVENTS`."""
+class Summary(NamedTuple):
+    events: int
+    clues: Clues | None
+    ledger: Ledger
+
+
+class Events(NamedTuple):
+    """A block of events. Only the whole input can say whether its dates have the day or the month first."""
+
+    table: pa.Table  # in the types of `NO_EVENTS`, with the day first
+    month_first: np.ndarray | None  # the times under the other reading, if that differs
+    summary: Summary
+
+    def settled(self, month_first: bool) -> pa.Table:
+        if month_first and self.month_first is not None:
+            return self.table.set_column(1, "time", pa.array(self.month_first))
+        return self.table
+
+
+class Sessions(NamedTuple):
+    tokens: Tokens
+    accompanied: int  # the events whose user has others
+    alone: int  # those of them that are a whole session
+
+
+def to_events(rows: Rows, config: Config) -> Iterator[Events]:
+    """The complete events among `rows`."""
     table, ledger = NO_EVENTS if rows.table is None else rows.table, rows.ledger
     for role in (role for role in _MISSING if role in table.column_names):
         kept = table.filter(_is_filled(table[role]))
         ledger.dropped_rows[_MISSING[role]] += len(table) - len(kept)
         table = kept
-    times = np.zeros(len(table), np.int64)
+    no_times = np.zeros(len(table), np.int64)
+    times, clues = Readings(no_times, no_times), None
     if config.events.time and len(table):
-        times = nanoseconds(table["time"].combine_chunks(), config.events.time_format)
-    if len(unreadable := np.flatnonzero(times == UNREADABLE)) and not config.input.skip_malformed:
+        written = table["time"].combine_chunks()
+        times = nanoseconds(written, config.events.time_format)
+        clues = find_clues(written, times)
+    readable = times.readable
+    if len(unreadable := np.flatnonzero(~readable)) and not config.input.skip_malformed:
         raise InputError(
             f"cannot read {table['time'].take(unreadable[:1]).cast(pa.string())[0].as_py()!r:.60} in the column "
             f"{config.events.time} as a time: give --time-format, or drop such rows with --skip-malformed"
         )
     ledger.dropped_rows["malformed"] += len(unreadable)
-    events = pa.table([_names(table["user"], "--user"), times, _names(table["item"], "--item")], NO_EVENTS.schema)
-    yield Rows(events.filter(times != UNREADABLE), ledger)
+    users, items = _names(table["user"], "--user"), _names(table["item"], "--item")
+    events = pa.table([users, times.day_first, items], NO_EVENTS.schema).filter(readable)
+    month_first = None if np.array_equal(*times) else times.month_first[readable]
+    yield Events(events, month_first, Summary(len(events), clues, ledger))
 
 
 def _is_filled(column: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -67,7 +99,7 @@ def user_keys(events: pa.Table) -> np.ndarray:
     return hash_words(events["user"].combine_chunks())
 
 
-def to_sessions(tables: Iterable[pa.Table], config: Config) -> Tokens:
+def to_sessions(tables: Iterable[pa.Table], config: Config) -> Sessions:
     """Given all the events of some users, a sentence for each of their sessions."""
     ledger, cap = Ledger(), config.events.max_per_user
     events, room = NO_EVENTS, MOST_EVENTS // 8
@@ -82,14 +114,22 @@ def to_sessions(tables: Iterable[pa.Table], config: Config) -> Tokens:
             )
     order, starts = _in_order(events, cap, ledger)
     items = events["item"].take(order).combine_chunks()
+    only_events = _count_singles(starts)
     if gap := seconds(config.events.gap):
         starts[1:] |= np.diff(events["time"].to_numpy()[order]).view(np.uint64) > round(gap * UNITS["s"])
+    accompanied, alone = len(starts) - only_events, _count_singles(starts) - only_events
     if config.events.collapse_repeats and len(items):
         kept = starts | np.append(True, pc.not_equal(items[1:], items[:-1]).to_numpy(zero_copy_only=False))
         ledger.dropped_tokens["repeat"] += len(kept) - int(kept.sum())
         items, starts = items.filter(kept), starts[kept]
     sessions = pa.LargeListArray.from_arrays(np.append(np.flatnonzero(starts), len(items)), items)
-    return finished(exact_tokens(sessions, config, ledger), config, ledger)
+    tokens = finished(exact_tokens(sessions, config, ledger), config, ledger)
+    return Sessions(tokens, accompanied=accompanied, alone=alone)
+
+
+def _count_singles(starts: np.ndarray) -> int:
+    """The groups of one event, given which events start a group."""
+    return int(np.count_nonzero(starts & np.append(starts[1:], True)))
 
 
 def _in_order(events: pa.Table, cap: int | None, ledger: Ledger) -> tuple[np.ndarray, np.ndarray]:

@@ -1,24 +1,36 @@
-"""From the files, folders and globs that the user names to a list of files."""
+"""From the files, folders and globs that the user names to a list of files, which must then stay as they are."""
 
+import contextlib
 import fnmatch
 import glob
 import os
-from collections.abc import Iterator, Sequence
+import stat
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from pyarrow.fs import FileType
 
-from sgspark.errors import InputError
+from sgspark.errors import InputError, SgsparkError
 from sgspark.storage import Location, PathLike
 
 HIDDEN = (".", "_")
 TABLE_LOGS = {"_delta_log": "Delta", ".hoodie": "Hudi"}
+DESCRIPTORS = ("/dev/stdin", "/dev/fd/", "/proc/self/fd/")
 
 
 class InputFile(NamedTuple):
     location: Location
     size: int
     modified_ns: int | None
+    inode: tuple[int, int] | None = None  # of a local file: its number, and when it last changed
+
+    @classmethod
+    def of(cls, location: Location, info: Any) -> "InputFile":
+        if not location.is_local:
+            return cls(location, info.size, info.mtime_ns)
+        status = Path(location.path).stat()
+        return cls(location, info.size, info.mtime_ns, (status.st_ino, status.st_ctime_ns))
 
 
 def find_files(names: Sequence[PathLike], skip: Sequence[Location] = ()) -> list[InputFile]:
@@ -27,7 +39,9 @@ def find_files(names: Sequence[PathLike], skip: Sequence[Location] = ()) -> list
         raise InputError("no input was given: name a file, a folder or a glob")
     files: dict[str, InputFile] = {}
     for name in names:
-        place = Location.of(name, follow=False)
+        check_not_a_pipe(name)
+        # To an executor, /dev/stdin would be its own, and not the file that the shell has put there.
+        place = Location.of(name, follow=os.fspath(name).startswith(DESCRIPTORS))
         try:
             # A path that exists is never a glob, whatever brackets it has.
             is_glob = not place.exists() and glob.has_magic(place.path)
@@ -45,9 +59,59 @@ def find_files(names: Sequence[PathLike], skip: Sequence[Location] = ()) -> list
             if info.type == FileType.NotFound:
                 raise InputError(f"{file} does not exist: check the path")
             if info.type != FileType.File:
+                check_not_a_pipe(str(file))
                 raise InputError(f"{file} is not a regular file: save its content to one first")
-            files.setdefault(_real(file), InputFile(file, info.size, info.mtime_ns))
+            files.setdefault(_real(file), InputFile.of(file, info))
     return [files[path] for path in sorted(files)]
+
+
+def check_not_a_pipe(name: PathLike) -> None:
+    """Once its links are followed, /dev/stdin or a shell's <(...) would seem not to exist."""
+    try:
+        status = Path(name).stat()
+        is_pipe = not stat.S_ISDIR(status.st_mode) and not stat.S_ISREG(status.st_mode)
+        # A shell may keep a here-document in a file that it has deleted.
+        is_pipe |= status.st_nlink == 0 and os.fspath(name).startswith(DESCRIPTORS)
+    except (OSError, ValueError):
+        is_pipe = os.fspath(name) == "-"
+    if is_pipe:
+        raise InputError(
+            f"{os.fspath(name)} is a pipe, a device or standard input, and sgspark needs a regular file, which it can "
+            "read more than once: save the content to a file and name that (it may be compressed)"
+        )
+
+
+def check_unchanged(files: Iterable[InputFile]) -> None:
+    for file in files:
+        if change := _change(file):
+            raise SgsparkError(
+                f"{file.location} changed during the run ({change}): run again once nothing is writing to it"
+            ) from None
+
+
+@contextlib.contextmanager
+def errors_explained_by_changes(files: Iterable[InputFile]) -> Iterator[None]:
+    """A file that is being rewritten looks damaged or empty, which is not the cause to name."""
+    try:
+        yield
+    except (InputError, OSError):
+        check_unchanged(files)
+        raise
+
+
+def _change(listed: InputFile) -> str | None:
+    if (info := listed.location.info()).type != FileType.File:
+        return "it is gone"
+    now = InputFile.of(listed.location, info)
+    if now.size != listed.size:
+        return f"it had {listed.size:,} bytes, and has {now.size:,}"
+    tick = 1 if listed.location.is_local else 10**9  # an object store's listing is more exact than its other answers
+    if now.modified_ns and listed.modified_ns and now.modified_ns // tick != listed.modified_ns // tick:
+        return "it was written again"
+    # Either alone may change in an untouched file: some mounts make up the number, and chmod moves the time.
+    if now.inode and listed.inode and now.inode[0] != listed.inode[0] and now.inode[1] != listed.inode[1]:
+        return "another file took its place"
+    return None
 
 
 def _entries(folder: Location, hidden: bool = False) -> list[Any]:

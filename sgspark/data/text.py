@@ -34,6 +34,7 @@ class Split(NamedTuple):
     file: Location
     start: int = 0
     stop: float = math.inf
+    listed: InputFile | None = None  # the file as it was when the splits were planned
 
 
 def check_not_empty(files: Sequence[InputFile]) -> None:
@@ -54,7 +55,7 @@ def plan_splits(files: Sequence[InputFile], config: InputConfig, slots: int) -> 
             if room <= 0:
                 tasks.append([])
                 room = target
-            tasks[-1].append(Split(file.location, start, start + target) if divisible else Split(file.location))
+            tasks[-1].append(Split(file.location, start, start + target if divisible else math.inf, file))
             room -= min(target, file.size - start) + OPEN_COST
     return tasks
 

@@ -1,20 +1,20 @@
-"""Held-out sentences or sessions, from files or from Python, in the model's own tokens."""
+"""Held-out sentences, sessions or baskets, from files or from Python, read as the model's own input was."""
 
+import contextlib
 import itertools
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, TypeAlias
+from dataclasses import replace
+from typing import Any, NamedTuple, TypeAlias
 
 import pyarrow as pa
 
-from sgspark.config import Config, TokenizerConfig
-from sgspark.data.formats import choose_columns, read_tables
-from sgspark.data.formats.columns import TEXT
+from sgspark.config import Config, EventsConfig, InputConfig, SamplingConfig, TokenizerConfig, gather_settings
 from sgspark.data.ledger import Ledger
 from sgspark.data.paths import InputFile, find_files
-from sgspark.data.rows import in_blocks, to_tokens
-from sgspark.data.text import Split, check_not_empty
-from sgspark.data.tokenizer import Tokens, ready_tokens
+from sgspark.data.reader import Reader
+from sgspark.data.rows import exact_tokens
+from sgspark.data.tokenizer import Tokens
 from sgspark.errors import InputError
 from sgspark.model.embeddings import Embeddings, Word
 from sgspark.storage import PathLike
@@ -24,37 +24,90 @@ BLOCK_SENTENCES = 20_000
 AS_THEY_ARE = TokenizerConfig(split="whitespace", lowercase=False)
 
 
-def read_held_out(model: Embeddings, corpus: HeldOut, reading: Mapping[str, Any]) -> tuple[str, Iterator[Tokens]]:
-    """A name for `corpus`, and its blocks. It is files, folders and globs, or else lists of ready tokens."""
+class Blocks(NamedTuple):
+    name: str
+    tokens: Iterator[Tokens]
+    are_baskets: bool
+
+
+def read_held_out(model: Embeddings, corpus: HeldOut, reading: Mapping[str, Any]) -> Blocks:
+    """`corpus` is files, folders and globs, or else lists of ready tokens. `reading` wins over the model's settings."""
     if hasattr(corpus, "toLocalIterator"):
         raise InputError("held-out data is paths or lists of tokens: pass (row[0] for row in frame.toLocalIterator())")
     items: Iterator[Any] = iter([corpus] if isinstance(corpus, (str, os.PathLike)) else corpus)
-    first = list(itertools.islice(items, 1))
-    if not (first and isinstance(first[0], (str, os.PathLike))):
-        return "held-out data", map(model.with_phrases, _from_lists(itertools.chain(first, items)))
-    config = Config(tokenizer=model.card.tokenizer or AS_THEY_ARE).updated(reading)
-    check_not_empty(files := find_files([*first, *items]))
-    name = files[0].location.name if len(files) == 1 else f"{len(files):,} files"
-    return name, map(model.with_phrases, _from_files(files, config))
+    first, trained = list(itertools.islice(items, 1)), _settings_of(model)
+    if first and isinstance(first[0], (str, os.PathLike)):
+        files = find_files([*first, *items])
+        reader = held_out_reader(files, trained, reading)
+        name = files[0].location.name if len(files) == 1 else f"{len(files):,} files"
+        config, (tokens, _) = reader.config, reader.read_here(files)
+    else:
+        name, config = "held-out data", trained.updated(reading)
+        tokens = _from_lists(itertools.chain(first, items), config)
+    return Blocks(name, map(model.with_phrases, tokens), config.sampling.baskets)
 
 
-def _from_files(files: Sequence[InputFile], config: Config) -> Iterator[Tokens]:
-    """As training would read them, but in this process."""
-    from sgspark.data.events import to_events, to_sessions  # it loads Numba, which pairs and analogies do not need
+def _settings_of(model: Embeddings) -> Config:
+    """Those that say what a token and a session are. A format or an encoding is each file's own."""
+    trained = model.card.settings or Config()
+    return Config(
+        input=InputConfig(column=trained.input.column, header=trained.input.header),
+        events=trained.events,
+        tokenizer=model.card.tokenizer or replace(AS_THEY_ARE, stop_words=trained.tokenizer.stop_words),
+        sampling=SamplingConfig(baskets=trained.sampling.baskets),
+    )
 
-    wanted, ledger = choose_columns(files, config) or TEXT, Ledger()
-    splits = [Split(file.location) for file in files if file.size]
-    blocks = in_blocks(read_tables(splits, config.input, wanted, ledger), ledger)
-    if config.events.user:
-        yield to_sessions((events.table for rows in blocks for events in to_events(rows, config)), config)
-        return
-    if config.tokenizer.function and not config.run.tokenizer and wanted["corpus"].kind != "tokens":
+
+def held_out_reader(files: Sequence[InputFile], trained: Config, reading: Mapping[str, Any]) -> Reader:
+    """A reader with the settings in `reading`, and those of `trained` for the rest, as far as they fit the `files`."""
+    given = gather_settings(reading)
+    reader = _with_columns_that_fit(files, trained, given)
+    config = reader.config
+    if reader.tokenized and config.tokenizer.function and not config.run.tokenizer:
         raise InputError(f"this model's tokens came from the function {config.tokenizer.function}: give --tokenizer")
-    for rows in blocks:
-        yield from to_tokens(rows, config)
+    if config.events.time and config.events.time_format and "events.time_format" not in given:
+        guessing = replace(reader, config=config.updated({"time_format": None}))
+        if not _reads_first_times(reader, files) and _reads_first_times(guessing, files):
+            return guessing
+    return reader
 
 
-def _from_lists(sentences: Iterator[Iterable[Word] | None]) -> Iterator[Tokens]:
+def _with_columns_that_fit(files: Sequence[InputFile], trained: Config, given: Mapping[str, Any]) -> Reader:
+    """Tries the trained columns, then those without the time, and last only the `given` ones."""
+    config = trained.updated(given)
+    names_events = bool(given.get("events.user") and given.get("events.item"))
+    if not given.get("input.column"):
+        if reader := _fitted(files, config):
+            return reader
+        orders = config.updated({"time": None, "baskets": True})
+        if config.events.user and not given.get("events.time") and (reader := _fitted(files, orders)):
+            if config.sampling.baskets or (names_events and "sampling.baskets" not in given):
+                return reader
+            return Reader.for_files(files, config)  # a refusal: the time may only have another name
+        if not names_events and any(given.get(f"events.{role}") for role in ("user", "time", "item")):
+            return Reader.for_files(files, config)  # a refusal, of the name that was given
+
+    unnamed = replace(trained.events, user=None, time=None, item=None) if names_events else EventsConfig()
+    config = replace(trained, input=replace(trained.input, column=None, header=True), events=unnamed).updated(given)
+    if names_events and not config.events.time and "sampling.baskets" not in given:
+        config = config.updated({"baskets": True})
+    return Reader.for_files(files, config)
+
+
+def _fitted(files: Sequence[InputFile], config: Config) -> Reader | None:
+    with contextlib.suppress(InputError):
+        return Reader.for_files(files, config)
+    return None
+
+
+def _reads_first_times(reader: Reader, files: Sequence[InputFile]) -> bool:
+    """Whether most of the times in the first block can be read."""
+    lenient = replace(reader, config=reader.config.updated({"skip_malformed": True}))
+    first = next(lenient.parse(lenient.rows_of_splits(lenient.plan(files, slots=1)[0])), None)
+    return not first or first.summary.events >= first.summary.ledger.dropped_rows["malformed"]
+
+
+def _from_lists(sentences: Iterator[Iterable[Word] | None], config: Config) -> Iterator[Tokens]:
     while block := list(itertools.islice(sentences, BLOCK_SENTENCES)):
         texts = [[str(token) for token in tokens if token is not None] for tokens in block if tokens is not None]
-        yield ready_tokens(pa.array(texts, pa.list_(pa.string())))
+        yield exact_tokens(pa.array(texts, pa.list_(pa.string())), config, Ledger())

@@ -20,7 +20,7 @@ STEP_VALUES = 1 << 19  # gathered at once, so that they stay in the cache
 def held_out_loss(model: Embeddings, corpus: HeldOut, **reading: Any) -> Score:
     """The mean loss per pair, beside an untrained model's, with triples drawn by the model's settings and seed.
 
-    `reading` is settings for the input, such as `encoding`.
+    `reading` is settings for the input, such as `encoding`, which win over the model's own.
     """
     from sgspark.data.drawing import Drawer  # these load Numba, which no other score needs
     from sgspark.data.sampling import SamplingTables
@@ -28,7 +28,7 @@ def held_out_loss(model: Embeddings, corpus: HeldOut, **reading: Any) -> Score:
 
     if model.output_vectors is None:
         raise InputError("the loss needs output vectors, which an imported model lacks: use another score")
-    name, blocks = read_held_out(model, corpus, reading)
+    name, blocks, _ = read_held_out(model, corpus, reading)
     config, words = model.card.settings.sampling, model.vocabulary["word"].combine_chunks().cast(pa.large_string())
     drawer = Drawer(SamplingTables.of(model.counts, config), config)
     losses, pairs, known, tokens = np.zeros(2), 0, 0, 0

@@ -5,13 +5,14 @@ import csv
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from sgspark.data.paths import find_files
+from sgspark.data.paths import check_not_a_pipe, find_files
 from sgspark.errors import InputError
 from sgspark.storage import Location, PathLike
 
 
 def read_lines(path: PathLike) -> list[tuple[int, str]]:
     """The number and the trimmed text of each line that is not blank."""
+    check_not_a_pipe(path)
     file = Location.of(path)
     if not file.info().is_file:
         raise InputError(f"{file} is not a file: check the path")

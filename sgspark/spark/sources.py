@@ -7,7 +7,7 @@ import os
 import pickle
 import re
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import pyarrow as pa
@@ -15,17 +15,17 @@ from pyspark import RDD
 
 from sgspark.config import Config
 from sgspark.data.filetypes import is_divisible
-from sgspark.data.formats import checked, choose_columns, read_tables
-from sgspark.data.formats.columns import TEXT, Column, Kind, Wanted, choose, names_given
+from sgspark.data.formats.columns import TEXT, Column, Kind, choose, names_given
 from sgspark.data.formats.sizes import unpacked_sizes
 from sgspark.data.ledger import Ledger
-from sgspark.data.paths import find_files
-from sgspark.data.rows import Rows, in_blocks, to_tokens
-from sgspark.data.text import BLOCK_BYTES, TASK_BYTES, Split, plan_splits
+from sgspark.data.paths import errors_explained_by_changes, find_files
+from sgspark.data.reader import Reader
+from sgspark.data.rows import Rows
+from sgspark.data.text import BLOCK_BYTES, TASK_BYTES, Split
 from sgspark.data.tokenizer import Tokens
 from sgspark.errors import InputError
 from sgspark.progress import Update
-from sgspark.spark.events import sessions
+from sgspark.spark.events import JobsEngine
 from sgspark.spark.exchange import pack, spread, unpack
 from sgspark.spark.jobs import Jobs
 from sgspark.storage import Location, PathLike
@@ -34,7 +34,6 @@ if TYPE_CHECKING:
     from pyspark.sql import DataFrame
 
 Inputs: TypeAlias = "Sequence[PathLike] | DataFrame"
-Step: TypeAlias = Callable[[Rows], Iterable[Any]]
 FUNCTION_COST = 32  # a user's function, in Python, is about this much slower than the tokenizer
 TOKEN_ARRAYS = {f"array<{item}>" for item in ("string", "tinyint", "smallint", "int", "bigint")}
 _SPARK_KINDS: dict[Kind, str] = {
@@ -46,7 +45,7 @@ _SPARK_KINDS: dict[Kind, str] = {
 
 
 class Source:
-    """What all inputs share. Each kind finds its columns, and runs a step on every block of their rows."""
+    """What all inputs share. Each kind finds its columns, and runs the reader's first steps on its partitions."""
 
     files = 0
 
@@ -62,7 +61,7 @@ class Source:
         self.config = config
         self.identity: Any = uuid.uuid4().hex  # work is reused only if something says that the input is unchanged
         self.listing: list[tuple[str, int | None, int | None]] = []  # each file's path, size and time
-        self.wanted: Wanted = TEXT
+        self.reader = Reader(config, TEXT)
         self.ledger = Ledger()  # what no block's own ledger has
         self.held = contextlib.ExitStack()  # frees what the blocks are made from
 
@@ -73,24 +72,23 @@ class Source:
 
     @property
     def tokenized(self) -> bool:
-        return "corpus" in self.wanted and self.wanted["corpus"].kind != "tokens"
+        return self.reader.tokenized
 
     @property
     def columns(self) -> list[str]:
-        return [] if self.wanted is TEXT else [column.name for column in self.wanted.values()]
+        wanted = self.reader.wanted
+        return [] if wanted is TEXT else [column.name for column in wanted.values()]
 
     def blocks(self, jobs: Jobs, update: Update = lambda done, detail: None) -> RDD[Tokens]:
-        if self.config.events.user:
-            blocks, self.ledger = sessions(jobs, functools.partial(self._each, jobs), self.config, self.held, update)
-            return blocks
-        return self._each(jobs, functools.partial(to_tokens, config=self.config))
+        blocks, self.ledger = self.reader.finish(JobsEngine(jobs, self.held, update), self._parsed(jobs))
+        return blocks
 
-    def _want(self, wanted: Wanted) -> None:
-        self.wanted = wanted
+    def _use(self, reader: Reader) -> None:
+        self.reader = reader
         if not self.tokenized and (self.config.tokenizer.function or self.config.tokenizer.pattern):
             raise InputError("arrays and events hold ready tokens: leave out --tokenizer and --pattern")
 
-    def _each(self, jobs: Jobs, step: Step) -> RDD[Any]:
+    def _parsed(self, jobs: Jobs) -> RDD[Any]:
         raise NotImplementedError
 
 
@@ -98,7 +96,7 @@ class Files(Source):
     def __init__(self, names: Sequence[PathLike], config: Config, skip: Sequence[Location]) -> None:
         super().__init__(config)
         self._files = find_files(names, skip)
-        self._want(choose_columns(self._files, config) or TEXT)
+        self._use(Reader.for_files(self._files, config))
         self.files = len(self._files)
         self.listing = [(str(file.location), file.size, file.modified_ns) for file in self._files]
         if not config.tokenizer.function:  # nothing says that a function is unchanged
@@ -107,28 +105,25 @@ class Files(Source):
     @functools.cached_property
     def _sizes(self) -> list[int]:
         cost = FUNCTION_COST if self.config.tokenizer.function else 1
-        return [size * cost for size in unpacked_sizes(self._files, self.config.input, self.wanted)]
+        with errors_explained_by_changes(self._files):
+            return [size * cost for size in unpacked_sizes(self._files, self.config.input, self.reader.wanted)]
 
     @property
     def size(self) -> float:
         return sum(self._sizes)
 
-    def _each(self, jobs: Jobs, step: Step) -> RDD[Any]:
-        config, wanted, slots = self.config.input, self.wanted, jobs.context.defaultParallelism
+    def _parsed(self, jobs: Jobs) -> RDD[Any]:
+        reader, slots = self.reader, jobs.context.defaultParallelism
 
         def read(tasks: Iterable[list[Split]]) -> Iterator[Rows]:
-            ledger = Ledger()
-            return in_blocks(read_tables((split for task in tasks for split in task), config, wanted, ledger), ledger)
+            return reader.rows_of_splits(split for task in tasks for split in task)
 
-        def work(blocks: Iterable[Rows]) -> Iterator[Any]:
-            return (result for rows in blocks for result in step(rows))
-
-        tasks = plan_splits(self._files, config, slots)
+        tasks = reader.plan(self._files, slots)
         rows = jobs.context.parallelize(tasks, len(tasks)).mapPartitions(jobs.reporting(read))
         if parts := self._parts_to_spread_over(slots):
             packed = rows.map(lambda rows: (rows.table and pack(rows.table), rows.ledger))
             rows = spread(packed, parts).map(lambda item: Rows(item[0] and unpack(item[0]), item[1]))
-        return rows.mapPartitions(jobs.reporting(work))
+        return rows.mapPartitions(jobs.reporting(reader.parse))
 
     def _parts_to_spread_over(self, slots: int) -> int:
         """0, unless the largest file is far more than a task's share, and one task must read it."""
@@ -154,20 +149,18 @@ class Frame(Source):
             Column(column, type, next((k for k, types in _SPARK_KINDS.items() if re.fullmatch(types, type)), "other"))
             for column, type in frame.dtypes
         ]
-        self._want(choose(columns, self._names, name))
-        return frame.select(*(f"`{column.replace('`', '``')}`" for column in self.columns)).toDF(*self.wanted)
+        self._use(Reader(self.config, choose(columns, self._names, name)))
+        return frame.select(*(f"`{column.replace('`', '``')}`" for column in self.columns)).toDF(*self.reader.wanted)
 
-    def _each(self, jobs: Jobs, step: Step) -> RDD[Any]:
-        config, slots, frame = self.config.input, jobs.context.defaultParallelism, self._frame
-        name = self.listing[0][0]
+    def _parsed(self, jobs: Jobs) -> RDD[Any]:
+        slots, frame, name = jobs.context.defaultParallelism, self._frame, self.listing[0][0]
+        selected = self._select(_catalog_table(frame) if isinstance(frame, str) else frame, name)
+        reader = self.reader
 
         def read(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-            ledger = Ledger()
-            for rows in in_blocks((checked(pa.table(batch), name, config, ledger) for batch in batches), ledger):
-                for result in step(rows):
-                    yield pa.record_batch({"block": [pickle.dumps(result)]})  # as the RDD itself would send it
+            for block in reader.parse(reader.rows_of_batches(batches, name)):
+                yield pa.record_batch({"block": [pickle.dumps(block)]})  # as the RDD itself would send it
 
-        selected = self._select(_catalog_table(frame) if isinstance(frame, str) else frame, name)
         results = selected.mapInArrow(jobs.reporting(read), "block binary").rdd.map(lambda row: pickle.loads(row.block))
         return spread(results, slots) if 2 * results.getNumPartitions() <= slots else results
 

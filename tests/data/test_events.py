@@ -3,6 +3,7 @@ from datetime import UTC, date, datetime
 from decimal import Decimal
 from unittest import mock
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -10,12 +11,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sgspark.config import Config
-from sgspark.data import events, times
+from sgspark.data import events, text, times
 from sgspark.errors import InputError
 from tests.corpora import read_corpus, sentences_of
 
 COLUMNS = {"user": "user", "time": "time", "item": "item"}
 NOON = 1706702400  # on 31 January 2024, in UTC
+
+
+def nanoseconds(values, format=None):
+    day_first, month_first = times.nanoseconds(pa.array(values), format)
+    return np.maximum(day_first, month_first).tolist()
 
 
 @pytest.fixture
@@ -97,7 +103,8 @@ def test_sessions_follow_time_whatever_the_order_of_arrival(rows, cap, random):
     def sessions(rows, size):
         table = pa.table([*zip(*((u, t * 10**9, f"{u}{t}{item}") for u, t, item in rows), strict=True)], list(COLUMNS))
         tables = [table.cast(events.NO_EVENTS.schema)[at : at + size] for at in range(0, len(rows), size)]
-        return sorted(sentences_of(events.to_sessions(tables, Config().updated({"gap": "2s", "max_per_user": cap}))))
+        config = Config().updated({"gap": "2s", "max_per_user": cap})
+        return sorted(sentences_of(events.to_sessions(tables, config).tokens))
 
     found = sessions(rows, len(rows))
     with mock.patch.object(events, "MOST_EVENTS", 8 if cap else 1000):
@@ -132,30 +139,68 @@ def test_sessions_follow_time_whatever_the_order_of_arrival(rows, cap, random):
     ],
 )
 def test_times_however_they_are_written(value, format):
-    assert times.nanoseconds(pa.array([value]), format).tolist() == [NOON * 10**9]
+    assert nanoseconds([value], format) == [NOON * 10**9]
 
 
 def test_fractions_dates_and_mixed_spellings():
-    assert times.nanoseconds(pa.array(["-1.5", "0.25", "1970-01-02", "2.1.1970"]), None).tolist() == [
+    assert nanoseconds(["-1.5", "0.25", "1970-01-02", "2.1.1970"]) == [
         -15 * 10**8,
         25 * 10**7,
         86400 * 10**9,
         86400 * 10**9,
     ]
-    assert times.nanoseconds(pa.array([date(1970, 1, 2)]), None).tolist() == [86400 * 10**9]
+    assert nanoseconds([date(1970, 1, 2)]) == [86400 * 10**9]
 
 
 @pytest.mark.parametrize("value", ["now", "", "2024-13-01", "9999-12-31", "12:30", 20240131120000, float("inf")])
 def test_what_is_no_time(value):
-    assert times.nanoseconds(pa.array([value]), None).tolist() == [times.UNREADABLE]
+    assert nanoseconds([value]) == [times.UNREADABLE]
 
 
-def test_ambiguous_times_are_never_guessed():
-    for values in (["01/02/2024"], ["13/01/2024", "01/14/2024"]):
-        with pytest.raises(InputError, match="day or month first"):
-            times.nanoseconds(pa.array(values), None)
-    settled = times.nanoseconds(pa.array(["01/02/2024", "31/01/2024"]), None)
-    assert settled[0] - settled[1] == times.UNITS["days"]
-    for number, format in ((45322, "days"), (20240131, "%Y%m%d")):
-        with pytest.raises(InputError, match=f"--time-format s or {format}"):
-            times.check_span(number * 10**9, (number + 30) * 10**9)
+@pytest.mark.parametrize(
+    ("first", "second", "message"),
+    [
+        ("01/02/2024", "02/02/2024", "day or month first: give --time-format '%d/%m/%Y' or '%m/%d/%Y'"),
+        ("13/01/2024", "01/14/2024", "day or month first .'13/01/2024' and '01/14/2024'"),
+        (45322, 45352, "--time-format s or days"),
+        (20240131, 20240201, "--time-format s or %Y%m%d"),
+    ],
+)
+def test_ambiguous_times_are_never_guessed(read, first, second, message):
+    with pytest.raises(InputError, match=message):
+        read(f"u,{first},a u,{second},b")
+
+
+@pytest.mark.parametrize("spelling", ["%d/%m/%Y %H:%M", "%m/%d/%Y %H:%M", "%m-%d-%Y %I:%M %p"])
+@pytest.mark.parametrize("files", [1, 28])
+def test_day_or_month_is_settled_by_the_whole_input(tmp_path, monkeypatch, spelling, files):
+    monkeypatch.setattr(text, "BLOCK_BYTES", 256)
+    rows = [f"u,{datetime(2024, 2, day, 13, 5):{spelling}},{day}\n" for day in range(1, 29)]
+    for number, part in enumerate(np.array_split(rows, files)):
+        (tmp_path / f"{number}.csv").write_text("user,time,item\n" + "".join(part))
+    assert read_corpus(tmp_path, **COLUMNS, gap="1d")[0] == [[str(day) for day in range(1, 29)]]
+
+
+def test_a_single_day_gives_the_same_sessions_either_way(tmp_path):
+    rows = [f"u,01/02/2024 {time},{time[:2]}\n" for time in ("10:05", "09:55", "13:00", "12:50")]
+    (tmp_path / "a.csv").write_text("user,time,item\n" + "".join(rows))
+    assert read_corpus(tmp_path, **COLUMNS)[0] == [["09", "10"], ["12", "13"]]
+
+
+def test_skipped_rows_do_not_take_the_dates_below_them_along(read):
+    junk = " ".join(f"u,soon{number},x" for number in range(20))
+    assert read(f"{junk} u,30/01/2024,a u,31/01/2024,b", skip_malformed=True, gap="1d")[0] == ["a b"]
+
+
+@pytest.mark.parametrize("settings", [{}, {"time_format": "s"}, {"baskets": True}])
+def test_a_gap_that_leaves_most_events_alone_is_refused(read, settings):
+    rows = "u,1000,a u,30000,b v,2000,c v,9000,d w,1000,e w,2000,f"
+    with pytest.raises(InputError, match=r"leaves 4 of the 6 events.*--time-format.*--gap"):
+        read(rows, **settings)
+    assert read(rows, time_format="ms")[0] == read(rows, gap="0")[0] == ["a b", "c d", "e f"]
+
+
+def test_visitors_with_one_event_and_collapsed_repeats_are_not_blamed_on_the_gap(read):
+    once = " ".join(f"once{number},1,x" for number in range(50))
+    sessions, _ = read(f"{once} u,1,a u,2,b u,9000,c v,1,d v,2,d v,9000,e v,9001,e", collapse_repeats=True)
+    assert sessions == ["a b", "c", "d", "e", *["x"] * 50]

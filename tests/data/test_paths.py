@@ -1,10 +1,17 @@
+import gzip
 import os
 
 import pytest
 
+import sgspark
+from sgspark.config import Config
 from sgspark.data.paths import find_files
-from sgspark.errors import InputError
+from sgspark.data.reader import Reader
+from sgspark.errors import InputError, SgsparkError
+from sgspark.model.lists import read_words
+from sgspark.spark import sources
 from sgspark.storage import Location
+from tests.corpora import write_topics
 
 FILES = ["a.txt", "b.md", "_SUCCESS", ".a.txt.crc", "sub/c.txt", "sub/deep/d.txt", "x[1]/e.txt", "_tmp/f.txt"]
 
@@ -78,3 +85,78 @@ def test_the_files_of_a_delta_table_are_not_its_rows(tmp_path):
     (tmp_path / "sub/_delta_log").mkdir()
     with pytest.raises(InputError, match="is a Delta table"):
         find_files(["."])
+
+
+@pytest.mark.parametrize("read", [lambda name: find_files([name]), read_words])
+def test_a_pipe_is_called_a_pipe(read):
+    output, into = os.pipe()
+    with os.fdopen(output), os.fdopen(into, "w"):
+        for name in (f"/dev/fd/{output}", "-"):
+            with pytest.raises(InputError, match=f"^{name} is a pipe.*save the content to a file"):
+                read(name)
+
+
+def test_a_descriptor_of_a_file_stands_for_that_file(tmp_path):
+    with (tmp_path / "a.txt").open() as file:
+        assert find_files([f"/dev/fd/{file.fileno()}"]) == find_files(["a.txt"])
+
+
+def rewrite(file):
+    before = file.stat()
+    file.write_bytes(file.read_bytes())
+    os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns + 10**6))
+
+
+def swap(file):
+    """For a copy with the same size and time, as `rsync -t` would make."""
+    before, copy = file.stat(), file.with_name("copy")
+    copy.write_bytes(file.read_bytes())
+    while copy.stat().st_ctime_ns == before.st_ctime_ns or copy.stat().st_mtime_ns != before.st_mtime_ns:
+        os.utime(copy, ns=(before.st_atime_ns, before.st_mtime_ns))
+    copy.replace(file)
+
+
+CHANGES = {
+    "truncated": lambda file: os.truncate(file, file.stat().st_size // 2),
+    "emptied": lambda file: os.truncate(file, 0),
+    "grown": lambda file: file.write_bytes(file.read_bytes() * 2),
+    "deleted": os.remove,
+    "rewritten": rewrite,
+    "swapped": swap,
+}
+CONTENTS = {"in.txt": b"a b\n" * 9, "in.gz": gzip.compress(b"a b\n" * 9), "in.jsonl": b'{"text": "a b"}\n' * 9}
+
+
+@pytest.mark.parametrize("change", CHANGES)
+@pytest.mark.parametrize("name", CONTENTS)
+def test_a_file_that_changes_after_it_is_listed_stops_the_reader(tmp_path, name, change):
+    (tmp_path / name).write_bytes(CONTENTS[name])
+    files = find_files(["a.txt", name])
+    reader = Reader.for_files(files, Config())
+    CHANGES[change](tmp_path / name)
+    with pytest.raises(SgsparkError, match=f"{name} changed during the run"):
+        list(reader.read_here(files)[0])
+
+
+def test_an_empty_file_may_not_grow_but_permissions_may_change(tmp_path):
+    (tmp_path / "late.txt").touch()
+    files = find_files(["a.txt", "late.txt"])
+    reader = Reader.for_files(files, Config())
+    (tmp_path / "a.txt").chmod(0o400)
+    assert [len(block.ids) for block in reader.read_here(files)[0]] == [1]
+    (tmp_path / "late.txt").write_text("more")
+    with pytest.raises(SgsparkError, match=r"late\.txt changed during the run .it had 0 bytes, and has 4"):
+        reader.read_here(files)
+
+
+def test_nothing_is_published_from_a_truncated_file(tmp_path, monkeypatch):
+    corpus, blocks = write_topics(tmp_path / "night.txt", lines=300), sources.Files.blocks
+
+    def truncating(*arguments):
+        CHANGES["truncated"](corpus)
+        return blocks(*arguments)
+
+    monkeypatch.setattr(sources.Files, "blocks", truncating)
+    with pytest.raises(SgsparkError, match=r"night\.txt changed during the run"):
+        sgspark.retrain(corpus, "store", "1", quiet=True)
+    assert not list(tmp_path.glob("store/versions/*"))

@@ -1,4 +1,6 @@
 import dataclasses
+import itertools
+import json
 import math
 
 import numpy as np
@@ -9,9 +11,12 @@ import torch
 
 import sgspark
 from sgspark import evaluate
-from sgspark.config import TrainingConfig
-from sgspark.evaluate import items, loss
+from sgspark.cli.main import main
+from sgspark.config import Config, TrainingConfig
+from sgspark.evaluate import held_out, items, loss
 from sgspark.kernels.weights import Weights
+from sgspark.policy import GatesConfig
+from sgspark.store import scoring
 from tests.corpora import save_model
 from tests.kernels.test_kernels import Subject, random_triples
 
@@ -21,6 +26,16 @@ def shop(tmp_path):
     """Items in order of popularity, whose nearest neighbours are 10 and 20, and 30 and 40, to each other."""
     vectors = {"10": (1, 0), "20": (1, 0.1), "30": (0, 1), "40": (0.1, 1)}
     return sgspark.load(save_model(tmp_path / "model", vectors, tokenized=False))
+
+
+def trained_with(model, **settings):
+    card = dataclasses.replace(model.card, settings=model.card.settings.updated(settings))
+    return sgspark.Embeddings(model.vocabulary, model.vectors, model.output_vectors, card)
+
+
+def write_rows(file, rows):
+    file.write_text("\n".join(rows.split()))
+    return str(file)
 
 
 def test_recall_and_its_baseline_by_hand(shop, tmp_path, monkeypatch):
@@ -41,6 +56,104 @@ def test_sessions_come_from_arrays_or_events_as_in_training(shop, tmp_path):
     for name, reading in {"arrays.parquet": {}, "events.csv": {"user": "who", "time": "at", "item": "sku"}}.items():
         score = evaluate.next_item_recall(shop, tmp_path / name, k=1, **reading)
         assert (score.value, score.total) == (2 / 3, 3)
+
+
+COLUMNS = {"user": "who", "time": "at", "item": "sku"}
+DAYS = "who,at,sku a,20240131,10 a,20240201,20 a,20240205,30 a,20240206,40"
+
+
+def test_days_written_as_numbers_are_refused_as_in_training(shop, tmp_path):
+    with pytest.raises(sgspark.InputError, match="could be seconds or dates"):
+        evaluate.next_item_recall(shop, write_rows(tmp_path / "a.csv", DAYS), **COLUMNS)
+
+
+def test_the_models_own_columns_gap_and_time_format_apply_where_they_fit(shop, tmp_path):
+    model = trained_with(shop, **COLUMNS, gap="1d", time_format="%Y%m%d")
+    renamed = {"user": "u", "time": "t", "item": "i"}
+    for name, rows, reading in [
+        ("a.csv", DAYS, {}),
+        ("b.csv", DAYS.replace("who,at,sku", "u,t,i"), renamed),
+        ("c.csv", DAYS.replace("who,", "u,"), {"user": "u"}),
+        ("d.csv", DAYS.replace("202401", "2024-01-").replace("202402", "2024-02-"), {}),
+    ]:
+        score = evaluate.next_item_recall(model, write_rows(tmp_path / name, rows), k=1, **reading)
+        assert (score.value, score.total) == (1, 2)
+    assert evaluate.next_item_recall(model, tmp_path / "a.csv", gap="0").total == 3
+    (tmp_path / "lines.txt").write_text("10 20\n30 40\n")
+    assert evaluate.next_item_recall(model, tmp_path / "lines.txt").total == 2
+    with pytest.raises(sgspark.InputError, match="no column 'at'"):
+        evaluate.next_item_recall(model, write_rows(tmp_path / "e.csv", DAYS.replace(",at,", ",day,")))
+
+
+@pytest.mark.parametrize(
+    ("settings", "tokens"),
+    [({}, 4), ({"collapse_repeats": True}, 3), ({"max_per_user": 2}, 2), ({"stop_words": [10]}, 2)],
+)
+def test_what_training_drops_is_dropped(shop, tmp_path, settings, tokens):
+    file = write_rows(tmp_path / "a.csv", "who,at,sku a,1,10 a,2,10 a,3,20 a,4,30")
+    assert evaluate.held_out_loss(trained_with(shop, **COLUMNS, **settings), file).total == tokens
+
+
+@pytest.mark.parametrize("k", [1, 4, 50])
+def test_basket_recall_is_the_mean_over_each_baskets_pairs(tmp_path, monkeypatch, k):
+    monkeypatch.setattr(items, "BLOCK_NEIGHBORS", 40)
+    monkeypatch.setattr(held_out, "BLOCK_SENTENCES", 7)
+    random = np.random.default_rng(0)
+    words = [str(number) for number in range(20)]
+    model = sgspark.load(save_model(tmp_path / "m", dict(zip(words, random.normal(size=(20, 4)), strict=True)), False))
+    baskets = [random.integers(24, size=size).astype(str).tolist() for size in random.integers(8, size=60)]
+    known = [each for basket in baskets if len(each := set(basket) & set(words)) > 1]
+
+    def recall(offers):
+        return np.mean([np.mean([b in offers[a] for a, b in itertools.permutations(each, 2)]) for each in known])
+
+    score = evaluate.next_item_recall(model, baskets, k, baskets=True)
+    assert score.value == pytest.approx(recall({a: dict(model.most_similar(a, topn=k)) for a in words}))
+    popular = recall({a: [b for b in words if b != a][:k] for a in words})
+    assert score.beside == {"popularity": pytest.approx(popular)}
+    assert score.covered == sum(map(len, known))
+    assert score.total == sum(len(set(basket)) for basket in baskets if len(set(basket)) > 1)
+    assert evaluate.next_item_recall(model, [["1", "99"], []], k, baskets=True).value is None
+
+
+ORDERS = "who,sku a,10 a,20 b,10 b,20 b,30 c,40"  # at k=1, all the pairs of a are found, and 2 of the 6 of b
+
+
+@pytest.mark.parametrize("flags", [[], ["--baskets"]])
+def test_orders_with_no_time_get_a_basket_score(shop, tmp_path, capsys, flags):
+    file = write_rows(tmp_path / "a.csv", ORDERS)
+    reading = ["--user", "who", "--item", "sku", *flags]
+    main(["evaluate", str(tmp_path / "model"), "--sessions", file, "-k", "1", "--json", *reading])
+    (score,) = json.loads(capsys.readouterr().out)
+    assert (score["measure"], score["value"], score["total"]) == ("basket recall@1", pytest.approx(2 / 3), 5)
+    for time in (None, "at"):
+        model = trained_with(shop, **COLUMNS | {"time": time}, baskets=True)
+        assert evaluate.next_item_recall(model, file, k=1).value == pytest.approx(2 / 3)
+
+
+def test_gates_read_as_the_run_does_whatever_the_model_was_trained_with(shop, tmp_path):
+    (tmp_path / "lines.txt").write_text("10 20\n")
+    gates = GatesConfig(sessions=(write_rows(tmp_path / "a.csv", ORDERS), str(tmp_path / "lines.txt")))
+    config = Config().updated({"user": "who", "item": "sku", "baskets": True})
+    scoring.check_files(gates, config)
+    found = scoring.scores(trained_with(shop, **COLUMNS, max_per_user=2), gates, config)
+    assert [(score.measure, score.total) for score in found] == [("basket recall@10", 5), ("basket recall@10", 2)]
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        (DAYS, "seconds or dates"),
+        (ORDERS, "no column 'at'"),
+        ("u,t,i 1,1,a 1,2,b", "no column 'who'"),
+        ("who,at,sku a,1,1 a,9000,2", "--gap"),
+        ("", "nothing to"),
+    ],
+)
+def test_a_gates_file_is_refused_before_training(tmp_path, rows, message):
+    gates = GatesConfig(sessions=(write_rows(tmp_path / "a.csv", rows),))
+    with pytest.raises(sgspark.InputError, match=message):
+        scoring.check_files(gates, Config().updated(COLUMNS))
 
 
 @pytest.mark.parametrize("score", [evaluate.next_item_recall, evaluate.held_out_loss])
