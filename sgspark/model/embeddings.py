@@ -55,7 +55,7 @@ def _as_list(queries: Any) -> list[Any]:
 
 
 def _checked_weights(weights: Any, count: int) -> np.ndarray:
-    if len(weights) != count or not all(isinstance(w, numbers.Real) and abs(w) < LARGEST for w in weights):
+    if len(weights) != count or not all(isinstance(w, numbers.Real) and abs(float(w)) < LARGEST for w in weights):
         raise InputError(f"each of the {count} words or vectors needs one finite weight, not {weights!r:.60}")
     return np.array(weights, np.float64)
 
@@ -372,7 +372,7 @@ class Embeddings:
         shares = (np.ones(len(terms)) if weights is None else _checked_weights(weights, len(terms))) * known
         vectors = self.vectors[rows.clip(min=0)]
         vectors = unit(vectors) if unit_words else vectors
-        for place in np.flatnonzero(rows == VECTOR):
+        for place in np.flatnonzero(rows == VECTOR).tolist():
             vectors[place] = self._resolve(terms[place])[1]
         return (shares @ vectors / (abs(shares).sum() or 1)).astype(np.float32)
 

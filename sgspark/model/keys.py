@@ -43,7 +43,7 @@ def as_text(key: object) -> str | None:
     if is_collection(key):
         raise InputError(f"expected one word or id, not the {type(key).__name__} {key!r:.60}: pass its items singly")
     if isinstance(key, (float, np.floating)) and float(key).is_integer():  # pandas makes floats of ids beside a null
-        if np.spacing(abs(key)) > 1:
+        if abs(np.spacing(key)) > 1:
             raise InputError(f"the id {key} is a float too large to hold every digit: keep ids as integers or strings")
         return str(int(key))
     return str(key)

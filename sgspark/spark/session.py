@@ -7,6 +7,7 @@ import signal
 import sys
 import tempfile
 import threading
+import traceback
 import warnings
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -77,9 +78,16 @@ def _new_context(run: RunConfig) -> Iterator[SparkContext]:
             ) from error
         stack.callback(_remove_from_path, set(sys.path) - path)  # Spark's temporary folder, and any --py-files
         stack.callback(context.stop)
+        context._accumulatorServer.handle_error = _report_unless_jvm_ended  # type: ignore[method-assign]
         if interrupt is not None and threading.current_thread() is threading.main_thread():
             signal.signal(signal.SIGINT, interrupt)  # PySpark's own handler would outlive the context
         yield context
+
+
+def _report_unless_jvm_ended(request: object, client_address: object) -> None:
+    """PySpark's server for accumulators would print a traceback when a signal or a crash ends the JVM."""
+    if not isinstance(sys.exception(), (EOFError, ConnectionError)):
+        traceback.print_exc()
 
 
 def _remove_from_path(folders: set[str]) -> None:

@@ -99,12 +99,17 @@ main(sys.argv[1:])
 """
 
 
-@pytest.mark.parametrize("moment", ["as the JVM starts", "inside a call to the JVM"])
+@pytest.mark.parametrize("moment", ["as the JVM starts", "inside a call to the JVM", "with the JVM"])
 def test_sigterm_gives_one_line_and_143_and_leaves_no_child(start, corpus, moment):
     if moment == "as the JVM starts":
         run = start(train(corpus, "--quiet"))
         wait_for(lambda: len(run.family()) > 1)
         run.process.terminate()
+    elif moment == "with the JVM":  # as `timeout` and systemd send it
+        run = start(train(corpus, "--quiet"))
+        wait_for(lambda: any(WORK.glob("prepared/triples/*/*.parquet")))
+        for process in [run.process, *run.process.children()]:
+            process.terminate()
     else:
         run = start([sys.executable, "-c", TERMINATE_INSIDE_A_CALL, *train(corpus, "--quiet")[len(SGSPARK) :]])
     assert run.finish() == 143
