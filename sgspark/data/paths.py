@@ -11,10 +11,11 @@ from typing import Any, NamedTuple
 
 from pyarrow.fs import FileType
 
-from sgspark.errors import InputError, SgsparkError
+from sgspark.errors import EmptyInputError, InputError, SgsparkError
 from sgspark.storage import Location, PathLike
 
 HIDDEN = (".", "_")
+SKIPPED = "(names that start with . or _ are skipped)"
 TABLE_LOGS = {"_delta_log": "Delta", ".hoodie": "Hudi"}
 DESCRIPTORS = ("/dev/stdin", "/dev/fd/", "/proc/self/fd/")
 
@@ -38,6 +39,7 @@ def find_files(names: Sequence[PathLike], skip: Sequence[Location] = ()) -> list
     if not names:
         raise InputError("no input was given: name a file, a folder or a glob")
     files: dict[str, InputFile] = {}
+    empty_folders = []
     for name in names:
         check_not_a_pipe(name)
         # To an executor, /dev/stdin would be its own, and not the file that the shell has put there.
@@ -51,9 +53,10 @@ def find_files(names: Sequence[PathLike], skip: Sequence[Location] = ()) -> list
             raise InputError(f"cannot read {name}: {error}") from None
         except UnicodeError:
             raise InputError(f"a file's name in {name} is not UTF-8: rename it") from None
+        if not found and is_glob:
+            raise InputError(f"no file matches {name} {SKIPPED}: check the path")
         if not found:
-            what = f"no file matches {name}" if is_glob else f"the folder {name} holds no files"
-            raise InputError(f"{what} (names that start with . or _ are skipped): check the path")
+            empty_folders.append(name)
         for info in found:
             file = place.at(info.path)
             if info.type == FileType.NotFound:
@@ -62,6 +65,9 @@ def find_files(names: Sequence[PathLike], skip: Sequence[Location] = ()) -> list
                 check_not_a_pipe(str(file))
                 raise InputError(f"{file} is not a regular file: save its content to one first")
             files.setdefault(_real(file), InputFile.of(file, info))
+    if empty_folders:
+        error = InputError if files else EmptyInputError
+        raise error(f"the folder {empty_folders[0]} holds no files {SKIPPED}: check the path")
     return [files[path] for path in sorted(files)]
 
 

@@ -17,14 +17,19 @@ from sgspark.policy import GatesConfig
 
 
 def check_files(gates: GatesConfig, config: Config | None = None) -> None:
-    """Reads each file as `scores` will under the run's `config`, so that any refusal comes before training."""
+    """Reads each file as `scores` will under the run's `config`, so that any refusal comes before training.
+
+    With no `config`, held-out text and sessions are only looked for.
+    """
     for read, files in ((read_pairs, gates.pairs), (read_analogies, gates.analogies)):
         for file in files or ():
             read(file)
     for file in (*(gates.text or ()), *(gates.sessions or ())):
         try:
-            blocks, _ = _reader(file, config or Config()).read_here(find_files([file]))
-            collections.deque(blocks, maxlen=0)
+            found = find_files([file])
+            if config:
+                blocks, _ = _reader(file, config).read_here(found)
+                collections.deque(blocks, maxlen=0)
         except EmptyInputError as error:  # which would pass for a night with no input
             raise InputError(f"a gate has nothing to score on: {error}") from None
 
@@ -42,7 +47,8 @@ def scores(model: Embeddings, gates: GatesConfig, config: Config) -> list[evalua
 def _reader(file: str, config: Config) -> Reader:
     if config.input.format == "table":  # a gate's data is always files
         config = replace(config, input=replace(config.input, format="auto"))
-    reader = held_out_reader(files := find_files([file]), config, {})
+    config, files = config.with_tokenizer({}), find_files([file])  # only the run's input may choose a tokenizer
+    reader = held_out_reader(files, config, {})
     if config.events.user and reader.tokenized and reader.wanted is not TEXT:
         return Reader.for_files(files, config)  # a refusal: events under other names would pass for one-word texts
     return reader

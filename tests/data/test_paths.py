@@ -1,17 +1,19 @@
 import gzip
 import os
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import sgspark
 from sgspark.config import Config
 from sgspark.data.paths import find_files
 from sgspark.data.reader import Reader
-from sgspark.errors import InputError, SgsparkError
+from sgspark.errors import EmptyInputError, InputError, SgsparkError
 from sgspark.model.lists import read_words
 from sgspark.spark import sources
 from sgspark.storage import Location
-from tests.corpora import write_topics
+from tests.corpora import read_corpus, write_topics
 
 FILES = ["a.txt", "b.md", "_SUCCESS", ".a.txt.crc", "sub/c.txt", "sub/deep/d.txt", "x[1]/e.txt", "_tmp/f.txt"]
 
@@ -79,6 +81,21 @@ def test_one_bad_name_stops_the_run(tmp_path, name, message):
     os.mkfifo("pipe")
     with pytest.raises(InputError, match=message):
         find_files(["a.txt", name])
+
+
+def test_the_input_is_empty_only_if_all_of_it_is(tmp_path):
+    (tmp_path / "night").mkdir()
+    with pytest.raises(EmptyInputError):
+        find_files(["night"])
+    for names in (["night", "a.txt"], ["night", "gone"], ["night/*"]):
+        with pytest.raises(InputError) as raised:
+            find_files(names)
+        assert raised.type is InputError
+    pq.write_table(pa.table({"text": []}), "night/0.parquet")
+    with pytest.raises(EmptyInputError):
+        read_corpus("night")
+    pq.write_table(pa.table({"text": ["a b"]}), "night/1.parquet")
+    assert read_corpus("night")[0] == [["a", "b"]]
 
 
 def test_the_files_of_a_delta_table_are_not_its_rows(tmp_path):

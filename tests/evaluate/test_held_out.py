@@ -132,7 +132,7 @@ def test_orders_with_no_time_get_a_basket_score(shop, tmp_path, capsys, flags):
 
 
 def test_gates_read_as_the_run_does_whatever_the_model_was_trained_with(shop, tmp_path):
-    (tmp_path / "lines.txt").write_text("10 20\n")
+    (tmp_path / "lines.txt").write_text("SKU-A-1 SKU-B-2\n")
     gates = GatesConfig(sessions=(write_rows(tmp_path / "a.csv", ORDERS), str(tmp_path / "lines.txt")))
     config = Config().updated({"user": "who", "item": "sku", "baskets": True})
     scoring.check_files(gates, config)

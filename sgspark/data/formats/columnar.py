@@ -25,6 +25,7 @@ class _Parquet:
     def __init__(self, stream: pa.NativeFile) -> None:
         self.file = pq.ParquetFile(stream, buffer_size=1 << 20, pre_buffer=False, page_checksum_verification=True)
         self.schema, self.groups = self.file.schema_arrow, self.file.num_row_groups
+        self.rows = self.file.metadata.num_rows
 
     def group(self, number: int, names: list[str]) -> tuple[int, Any]:
         about = self.file.metadata.row_group(number)
@@ -38,6 +39,7 @@ class _Orc:
 
         self.file = orc.ORCFile(stream)
         self.schema, self.groups = self.file.schema, self.file.nstripes
+        self.rows = self.file.nrows
 
     def group(self, number: int, names: list[str]) -> tuple[int, Any]:
         stripe = self.file.read_stripe(number, names)
@@ -46,11 +48,13 @@ class _Orc:
 
 def columns(file: Location, config: InputConfig, names: list[str]) -> list[Column]:
     with _open(file, config) as (table, _):
-        return arrow_columns(table.schema)
+        return arrow_columns(table.schema) if table.rows else []  # pandas gives empty columns no type
 
 
 def read(split: Split, config: InputConfig, wanted: Wanted, ledger: Ledger) -> Iterator[pa.Table]:
     with _open(split.file, config) as (table, size):
+        if not table.rows:
+            return
         names = [column.name for column in find_again(arrow_columns(table.schema), wanted, split.file).values()]
         # In row groups, and parts of one: pandas writes a million rows as a single group.
         start, stop = (Fraction(int(min(byte, size)) * table.groups, size) for byte in (split.start, split.stop))
