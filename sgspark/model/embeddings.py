@@ -112,7 +112,9 @@ class Embeddings:
         """`text` as the corpus's tokenizer splits it. If the tokens came ready, it is one token, unchanged."""
         if (spelled := as_text(text)) is None:
             return []
-        if not self.card.tokenizer or isinstance(plain(text), numbers.Number):  # the id -5 is not the word 5
+        if not self.card.tokenizer or (
+            spelled is not text and isinstance(plain(text), numbers.Number)
+        ):  # the id -5 is not the word 5
             return [spelled]
         return self._joined(split_words(spelled, self.card.tokenizer))
 
@@ -157,12 +159,16 @@ class Embeddings:
         As in gensim, each word is brought to length 1 first, and a vector counts as it is.
         """
         given: Any = keys
-        terms = list(given) if is_collection(given) else self._words_of_text(given)
-        is_sentence = weights is None and ignore_missing and not any(map(_is_vector, terms))
-        if self.phrases and is_collection(given) and is_sentence:
+        terms = list(given) if (is_list := is_collection(given)) else self._words_of_text(given)
+        if is_list and self.phrases and weights is None and ignore_missing and not any(map(_is_vector, terms)):
             terms = self._joined([token for token in map(self._one_token, terms) if token is not None])
-        find = self._find_item if ignore_missing else self.get_index
-        mean = self._mean(terms, self._rows_of_terms(terms, find), weights, unit_words=pre_normalize)
+        if not ignore_missing:
+            rows = self._rows_of_terms(terms, self.get_index)
+        elif is_list:
+            rows = self._rows_of_terms(terms, self._find_item)
+        else:
+            rows = np.array([self._row(word) for word in terms], np.int64)
+        mean = self._mean(terms, rows, weights, unit_words=pre_normalize)
         return unit(mean) if post_normalize else mean
 
     def embed(self, text: Word | Iterable[Word]) -> np.ndarray:
@@ -291,22 +297,27 @@ class Embeddings:
         return bool(pc.any(pc.match_substring(self.vocabulary["word"], " ")).as_py())
 
     def _find(self, word: Word) -> int:
-        """The row of `word` as it stands, or else as the tokenizer spells it, or -1."""
-        if (text := as_text(word)) is None:
-            return -1
-        if (row := self._row(text)) >= 0:
-            return row
-        if isinstance(word, (float, np.floating)):  # the corpus may have had its ids as `500.0` too
-            return self._row(str(word))
-        tokens = self.tokenize(word)
-        return self._row(tokens[0]) if len(tokens) == 1 and tokens != [text] else -1
+        return self._look_up(word)[0]
 
-    def _words_of_text(self, text: Word) -> list[Any]:
+    def _look_up(self, word: Word) -> tuple[int, Sequence[str]]:
+        """The row of `word` as it stands, or else as the tokenizer spells it, or -1; and any tokens that were tried."""
+        if (text := word if isinstance(word, str) else as_text(word)) is None:
+            return -1, ()
+        if (row := self._row(text)) >= 0:
+            return row, ()
+        if isinstance(word, (float, np.floating)):  # the corpus may have had its ids as `500.0` too
+            return self._row(str(word)), ()
+        tokens = self.tokenize(word)
+        return self._row(tokens[0]) if len(tokens) == 1 and tokens != [text] else -1, tokens
+
+    def _words_of_text(self, text: Word) -> list[str]:
         """With no tokenizer's rules at hand, a text can only be split at white space, which suits only ready tokens."""
         if self.card.tokenizer and not self.card.tokenizer.function:
             return self.tokenize(text)
-        if (spelled := as_text(text)) is None or text in self:
-            return [text]
+        if (spelled := as_text(text)) is None:
+            return []
+        if (row := self._find(text)) >= 0:
+            return [self.vocabulary["word"][row].as_py()]
         words = self._joined(spelled.split())
         unknown = [word for word in words if self._row(word) < 0]
         respelled = [part for rules in PROSE_RULES for part in split_words(" ".join(unknown), rules)]
@@ -320,7 +331,8 @@ class Embeddings:
 
     def _find_item(self, key: Word) -> int:
         """`_find` for an item of a list. An unknown word is passed over, but a text with known words in it is not."""
-        if (row := self._find(key)) >= 0 or not (parts := self.tokenize(key)):
+        row, parts = self._look_up(key)
+        if row >= 0 or not parts:
             return row
         if not self.card.tokenizer and len(pieces := parts[0].split()) > 1 and not self._has_words_with_spaces:
             parts = pieces + split_words(parts[0], TokenizerConfig())
@@ -363,17 +375,21 @@ class Embeddings:
         return term, usual
 
     def _rows_of_terms(self, terms: Sequence[Any], find: Callable[[Word], int]) -> np.ndarray:
-        return np.array([VECTOR if _is_vector(term) else find(term) for term in terms], np.int64)
+        return np.array(
+            [find(term) if isinstance(term, str) or not _is_vector(term) else VECTOR for term in terms], np.int64
+        )
 
     def _mean(self, terms: Sequence[Any], rows: np.ndarray, weights: Any, unit_words: bool) -> np.ndarray:
         """The weighted mean of the vectors and the known words among `terms`."""
-        if not (known := rows != -1).any():
+        if not (known := (rows != -1).nonzero()[0]).size:
             raise UnknownWordError(f"the model knows no word of {terms[:10]}, so they have no mean vector")
-        shares = (np.ones(len(terms)) if weights is None else _checked_weights(weights, len(terms))) * known
-        vectors = self.vectors[rows.clip(min=0)]
+        vectors = self.vectors[np.maximum(rows[known], 0)]
         vectors = unit(vectors) if unit_words else vectors
-        for place in np.flatnonzero(rows == VECTOR).tolist():
-            vectors[place] = self._resolve(terms[place])[1]
+        for place in (rows[known] == VECTOR).nonzero()[0].tolist():
+            vectors[place] = self._resolve(terms[known[place]])[1]
+        if weights is None:
+            return (vectors.sum(axis=0, dtype=np.float64) / len(known)).astype(np.float32)
+        shares = _checked_weights(weights, len(terms))[known]
         return (shares @ vectors / (abs(shares).sum() or 1)).astype(np.float32)
 
     def _rankings(self, vectors: np.ndarray, asked: np.ndarray, topn: int, among: Filter) -> list[Ranking]:

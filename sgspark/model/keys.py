@@ -20,7 +20,7 @@ def plain(key: object) -> object:
 
 
 def is_collection(key: object) -> bool:
-    return isinstance(key, Iterable) and not isinstance(key, (str, bytes, bytearray)) and getattr(key, "ndim", 1) > 0
+    return not isinstance(key, (str, bytes, bytearray)) and isinstance(key, Iterable) and getattr(key, "ndim", 1) > 0
 
 
 def is_missing(key: object) -> bool:
