@@ -1,16 +1,15 @@
 """Making a model of another tool's vectors."""
 
-import contextlib
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from sgspark.data.paths import check_not_a_pipe
 from sgspark.errors import InputError
 from sgspark.model import IMPORTS
 from sgspark.model.card import CONTENTS, ModelCard
@@ -39,17 +38,10 @@ def import_vectors(
     With no `format`, the name decides. A word that comes twice is refused, unless told to `keep_first`. So is one
     that is not valid in the `encoding`, unless told to `skip_bad_words`: standard error then gets their count.
     """
+    check_not_a_pipe(source)
     with staging(output, CONTENTS, overwrite) as folder:
-        save(read_vectors(_source(source), format, encoding, keep_first, skip_bad_words), folder)
+        save(read_vectors(Location.of(source, follow=False), format, encoding, keep_first, skip_bad_words), folder)
     return load(output)
-
-
-def _source(path: PathLike) -> Location:
-    local = Path(str(path).removeprefix("file://"))
-    with contextlib.suppress(OSError):  # a path that cannot be used is refused later
-        if local.exists() and not (local.is_file() or local.is_dir()):
-            raise InputError(f"{path} is a pipe or a device, not a file: save the vectors in a file, and import that")
-    return Location.of(path, follow=False)
 
 
 def read_vectors(

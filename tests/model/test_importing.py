@@ -125,7 +125,7 @@ def test_a_pipe_is_named():
     with (
         os.fdopen(reading),
         os.fdopen(writing, "w"),
-        pytest.raises(sgspark.InputError, match=r"is a pipe.*save the vectors"),
+        pytest.raises(sgspark.InputError, match=r"is a pipe.*save the content"),
     ):
         sgspark.import_vectors(f"/dev/fd/{reading}", "imported")
 
