@@ -7,6 +7,7 @@ import sgspark
 from sgspark.config import SETTINGS, Setting, gather_settings
 from sgspark.errors import InputError
 from sgspark.policy import RETRAIN_SETTINGS
+from sgspark.values import without_secrets
 
 INHERITANCE = """A setting that is left out keeps the current version's value, except those of input, run and gates.
 Exit codes: 0 done, 1 a retry might cure it, 2 bad usage, settings or input, 3 a gate refused."""
@@ -80,7 +81,7 @@ def _settings(options: argparse.Namespace, among: tuple[Setting, ...]) -> dict[s
     given = {s.name: value for s in among if (value := getattr(options, s.name, None)) is not None}
     for item in options.set:
         if "=" not in item:
-            raise InputError(f"--set takes SECTION.KEY=VALUE, not {item!r}")
+            raise InputError(without_secrets(f"--set takes SECTION.KEY=VALUE, not {item!r}"))
     assigned = {name.strip(): value.strip() for name, _, value in (item.partition("=") for item in options.set)}
     if among is RETRAIN_SETTINGS:  # an inherited setting needs a way to be unset
         given = {name: None for name, value in assigned.items() if not value} | given

@@ -15,7 +15,7 @@ import pyarrow as pa
 
 from sgspark.config import Config
 from sgspark.data.engine import Dataset, Engine, InProcess
-from sgspark.data.formats import checked, choose_columns, read_tables
+from sgspark.data.formats import checked, choose_columns, choose_tokenizer, read_tables
 from sgspark.data.formats.columns import TEXT, Wanted
 from sgspark.data.ledger import Ledger
 from sgspark.data.paths import InputFile, check_unchanged, errors_explained_by_changes
@@ -32,8 +32,8 @@ class Reader:
     @classmethod
     def for_files(cls, files: Sequence[InputFile], config: Config) -> "Reader":
         with errors_explained_by_changes(files):
-            wanted = choose_columns(files, config)
-        return cls(config, wanted or TEXT)
+            wanted = choose_columns(files, config) or TEXT
+            return cls(choose_tokenizer(files, config, wanted), wanted)
 
     @property
     def tokenized(self) -> bool:

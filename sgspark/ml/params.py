@@ -50,6 +50,7 @@ class Word2VecParams(HasInputCol, HasOutputCol):
     def settings(self) -> dict[str, Any]:
         """The params as `sgspark.train` takes them."""
         values = {name: self.getOrDefault(name) for name in PARAM_SETTINGS}
+        values |= {name: self.given(name) for name in ("split", "lowercase")}  # unset, baskets keep their ids whole
         return {PARAM_SETTINGS[name].name: _parse(name, value) for name, value in values.items() if value is not None}
 
     @staticmethod

@@ -116,6 +116,8 @@ class Embeddings:
             spelled is not text and isinstance(plain(text), numbers.Number)
         ):  # the id -5 is not the word 5
             return [spelled]
+        if self.card.tokenizer.split == "items" and self._row(spelled.strip()) >= 0:  # such as `whole milk`
+            return [spelled.strip()]
         return self._joined(split_words(spelled, self.card.tokenizer))
 
     def with_phrases(self, block: Tokens) -> Tokens:

@@ -55,6 +55,7 @@ def prepare(request: Request) -> None:
     if place := prepared_input(request.paths):
         raise InputError(f"{place} is prepared already: give it to `sgspark train`")
     source = open_source(request.inputs, config, folder)
+    config = source.config
     output, identity = Output(folder, prepared_files.CONTENTS, request.overwrite), shards_fingerprint(source, config)
     earlier = None if request.overwrite else finished_shards(folder, identity)
     if earlier and replace(earlier.settings, sampling=earlier.settings.sampling.as_given()) == config.portable():
@@ -83,6 +84,7 @@ class TrainRun:
         self.shards = prepared_input(request.paths) or self.work / "prepared"
         if self.shards.is_within(self.work):
             self.source = open_source(request.inputs, self.config, request.output)
+            self.config = self.source.config
             identity = shards_fingerprint(self.source, self.config)
             self.shards_identity = fingerprint(identity, history) if history else identity
         else:

@@ -11,6 +11,7 @@ from sgspark.folders import UNFINISHED
 from sgspark.manifest import fingerprint, read_manifest
 from sgspark.spark.sources import Source
 from sgspark.storage import Location
+from sgspark.values import without_secrets
 
 
 def shards_fingerprint(source: Source, config: Config) -> str:
@@ -48,7 +49,7 @@ def settings_for(prepared: Prepared, settings: Mapping[str, Any]) -> Config:
         fixed, wanted = setting.of(prepared.settings), setting.of(config)
         if setting.section in PREPARE_SECTIONS and wanted != fixed and not (setting.key == "epochs" and wanted < fixed):
             raise InputError(
-                f"{setting.label} is {fixed!s:.80} in the prepared folder, not {wanted!s:.80}: "
+                f"{setting.label} is {fixed!s:.80} in the prepared folder, not {without_secrets(wanted):.80}: "
                 "leave it out, or prepare again"
             )
     return config

@@ -84,7 +84,7 @@ class Source:
         return blocks
 
     def _use(self, reader: Reader) -> None:
-        self.reader = reader
+        self.reader, self.config = reader, reader.config  # files may have chosen the tokenizer
         if not self.tokenized and (self.config.tokenizer.function or self.config.tokenizer.pattern):
             raise InputError("arrays and events hold ready tokens: leave out --tokenizer and --pattern")
 

@@ -10,6 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import sgspark
 from sgspark.config import Config, TokenizerConfig
 from sgspark.data import formats
 from sgspark.data.ledger import Ledger
@@ -17,7 +18,7 @@ from sgspark.data.paths import find_files
 from sgspark.data.rows import Rows, to_tokens
 from sgspark.data.tokenizer import split_words, tokenize
 from sgspark.errors import InputError
-from tests.corpora import read_corpus, sentences_of
+from tests.corpora import read_corpus, sentences_of, topic_lines
 
 SKUS = ["SKU-1", "Whole milk"]
 
@@ -201,3 +202,21 @@ def test_baskets_of_one_size_are_not_taken_for_records(lines, separator, size, s
     generator = random.Random(1)
     baskets = [[spelling.format(n) for n in sorted(generator.sample(range(60), size))] for _ in range(50)]
     assert read_corpus(lines("\n".join(map(separator.join, baskets))), baskets=True)[0] == baskets
+
+
+@pytest.mark.parametrize(("spelling", "separator", "baskets"), [("SKU-{}", " ", False), ("Whole {}", ", ", True)])
+def test_a_store_keeps_ids_whole_night_after_night_and_queries_agree(lines, tmp_path, spelling, separator, baskets):
+    for night in range(2):
+        rows = [separator.join(map(spelling.format, line.split())) for line in topic_lines(lines=1500, seed=night)]
+        model = sgspark.retrain(lines("\n".join(rows)), tmp_path / "store", str(night), baskets=baskets, dim=16)
+    assert (len(model), model.card.tokenizer.split) == (200, "items")
+    first, second = spelling.format("t0w0"), spelling.format("t0w1")
+    np.testing.assert_allclose(model.embed(first), model[first])
+    np.testing.assert_allclose(model.embed(first + separator + second), (model[first] + model[second]) / 2, atol=1e-6)
+
+
+def test_the_estimator_leaves_the_tokenizer_of_baskets_unset():
+    from sgspark.ml import Word2Vec
+
+    assert Config().updated(Word2Vec(baskets=True).settings()).tokenizer.split == "items"
+    assert Config().updated(Word2Vec(baskets=True, split="words").settings()).tokenizer.split == "words"
