@@ -66,8 +66,8 @@ def find_files(names: Sequence[PathLike], skip: Sequence[Location] = ()) -> list
                 raise InputError(f"{file} is not a regular file: save its content to one first")
             files.setdefault(_real(file), InputFile.of(file, info))
     if empty_folders:
-        error = InputError if files else EmptyInputError
-        raise error(f"the folder {empty_folders[0]} holds no files {SKIPPED}: check the path")
+        kind = InputError if files else EmptyInputError
+        raise kind(f"the folder {empty_folders[0]} holds no files {SKIPPED}: check the path")
     return [files[path] for path in sorted(files)]
 
 

@@ -143,7 +143,8 @@ def _dates(text: pa.Array) -> Readings:
     """ISO 8601, and any other spelling that pandas can guess."""
     day_first = _parsed(text, "ISO8601")
     found = Readings(day_first, day_first.copy())
-    untried, spellings = ~found.readable, set()
+    untried = ~found.readable
+    spellings: set[str] = set()
     for _ in range(_MOST_GUESSES):
         if len(spellings) == _MOST_SPELLINGS or not len(rows := np.flatnonzero(untried)):
             break

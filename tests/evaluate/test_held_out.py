@@ -17,7 +17,7 @@ from sgspark.evaluate import held_out, items, loss
 from sgspark.kernels.weights import Weights
 from sgspark.policy import GatesConfig
 from sgspark.store import scoring
-from tests.corpora import save_model
+from tests.corpora import save_model, topic_lines
 from tests.kernels.test_kernels import Subject, random_triples
 
 
@@ -189,3 +189,15 @@ def test_zero_outputs_lose_ln_2_for_each_target_at_any_size(tmp_path):
         score = evaluate.held_out_loss(model, tmp_path / "text")
         assert score.value == pytest.approx(score.beside["untrained"]) == pytest.approx(6 * math.log(2), rel=0.01)
         assert (score.covered, score.total) == (3 * lines, 4 * lines)
+
+
+def test_a_store_of_orders_is_gated_on_a_basket_score(tmp_path):
+    for name, seed in (("night.csv", 0), ("held.csv", 1)):
+        baskets = enumerate(topic_lines(lines=1500, length=4, seed=seed))
+        write_rows(tmp_path / name, "who,sku " + " ".join(f"{n},{i}" for n, line in baskets for i in line.split()))
+    settings = {"user": "who", "item": "sku", "baskets": True, "dim": 16, "quiet": True}
+    model = sgspark.retrain(tmp_path / "night.csv", tmp_path / "store", "1", sessions=tmp_path / "held.csv", **settings)
+    (record,) = tmp_path.glob("store/versions/*/version.json")
+    score = evaluate.next_item_recall(model, tmp_path / "held.csv")
+    assert score.value > 2 * score.beside["popularity"]
+    assert [gate["value"] for gate in json.loads(record.read_text())["scores"]] == [score.value]
