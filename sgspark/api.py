@@ -71,6 +71,7 @@ def retrain(
     from_scratch: bool = False,
     as_of: str | date | None = None,
     remove: PathLike | Iterable[str | int] = (),
+    allow_empty: bool = False,
     config: Settings = None,
     overwrite: bool = False,
     quiet: bool = False,
@@ -79,12 +80,14 @@ def retrain(
     """Train the next version of `store` on the new `corpus`, and return the version that is then current.
 
     It raises `GateError` if a gate refuses the version. `remove` is words to drop for good, or a file of them, and
-    `overwrite` tries a refused `run_id` again. The other arguments are those of `train`.
+    `overwrite` tries a refused `run_id` again. With `allow_empty`, a corpus with no rows changes nothing and is no
+    error. The other arguments are those of `train`.
     """
     given = gather_settings(config, settings, among=RETRAIN_SETTINGS)
     words = read_words(remove, may_be_empty=True) if isinstance(remove, (str, os.PathLike)) else list(map(str, remove))
     request = pipeline.Request(_inputs(corpus), Location.of(store), given, overwrite, Progress(quiet))
-    retraining.retrain(request, retraining.Order(run_id, from_scratch, as_of, words))
+    order = retraining.Order(run_id, from_scratch=from_scratch, as_of=as_of, remove=words, allow_empty=allow_empty)
+    retraining.retrain(request, order)
     return load(request.output)
 
 

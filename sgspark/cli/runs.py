@@ -67,6 +67,7 @@ def _add_store_options(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--as-of", metavar="TIME", help="the date or time of the data; unset: any that ID holds")
     parser.add_argument("--remove", metavar="FILE", help="words to drop for good: one on each line, or Parquet")
+    parser.add_argument("--allow-empty", action="store_true", help="if INPUT has no rows, change nothing and exit 0")
     parser.add_argument("--overwrite", action="store_true", help="if a gate refused ID before, try it again")
 
 
@@ -91,7 +92,7 @@ def _settings(options: argparse.Namespace, among: tuple[Setting, ...]) -> dict[s
 
 def _retrain(options: argparse.Namespace) -> None:
     settings = _settings(options, RETRAIN_SETTINGS)
-    chosen = {name: getattr(options, name) for name in ("from_scratch", "as_of", "overwrite", "quiet")}
+    chosen = {name: getattr(options, name) for name in ("from_scratch", "as_of", "allow_empty", "overwrite", "quiet")}
     remove = () if options.remove is None else options.remove
     sgspark.retrain(options.inputs, options.store, options.run_id, remove=remove, config=settings, **chosen)
 

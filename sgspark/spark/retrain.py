@@ -14,7 +14,7 @@ from sgspark.data.carried import CARRIED, Carried, whole
 from sgspark.data.phrases import read_phrases, write_phrases
 from sgspark.data.prepared import Prepared
 from sgspark.data.sample import SAMPLE
-from sgspark.errors import BusyError, GateError, InputError
+from sgspark.errors import BusyError, EmptyInputError, GateError, InputError
 from sgspark.folders import check_room, work_folder
 from sgspark.manifest import write_manifest
 from sgspark.model.card import CARD
@@ -29,6 +29,7 @@ from sgspark.spark.reuse import prepared_input
 from sgspark.spark.task import Result
 from sgspark.storage import Location
 from sgspark.store import gates, inheritance, pairs, run_ids, scoring
+from sgspark.store.limits import Limits
 from sgspark.store.record import HELD_OUT, RECORD, Check, Input, Opened, Record
 from sgspark.store.versions import Store
 from sgspark.store.warm import Blend, write_start
@@ -43,6 +44,7 @@ class Order:
     from_scratch: bool = False
     as_of: str | date | None = None
     remove: Sequence[str] = ()
+    allow_empty: bool = False
 
 
 def retrain(request: Request, order: Order) -> None:
@@ -53,18 +55,38 @@ def retrain(request: Request, order: Order) -> None:
     if version and (version.accepted or not request.overwrite):
         say(f"{order.id!r} finished at {version.created} and is {catalog.statuses()[order.id]}: nothing was changed")
     else:
-        run = StoreRun(request, order, store, catalog)
-        with store.running():
-            if store.catalog() != catalog:
-                raise BusyError(f"another command changed {store.folder} as this run began: run again")
-            run.run()
-        version = run.version
+        try:
+            version = _train_version(request, order, store, catalog)
+        except EmptyInputError as error:
+            _check_may_be_empty(error, order, store, catalog)
+            return say(
+                f"The input of {order.id!r} is empty: nothing was changed, and {catalog.current!r} stays current"
+            )
         if version.accepted:
             say(f"{order.id!r} is now the current version of {store.folder}, with {version.words:,} words")
     if not version.accepted:
         stays = f"{catalog.current!r} stays current" if catalog.current else "The store has no current version"
         ways = "" if version.pruned else f"inspect it as STORE@{version.id}, take it with `sgspark promote`, or "
         raise GateError(f"{version.id!r} was refused by {version.refusal}. {stays}: {ways}run again with --overwrite")
+
+
+def _train_version(request: Request, order: Order, store: Store, catalog: Catalog) -> Version:
+    run = StoreRun(request, order, store, catalog)
+    with store.running():
+        if store.catalog() != catalog:
+            raise BusyError(f"another command changed {store.folder} as this run began: run again")
+        run.run()
+    return run.version
+
+
+def _check_may_be_empty(error: EmptyInputError, order: Order, store: Store, catalog: Catalog) -> None:
+    """An empty night may do nothing, unless the run was to do something that cannot wait for data."""
+    if not catalog.current or order.from_scratch:
+        raise EmptyInputError(f"{error}; a first version or a rebuild needs data") from None
+    if not order.allow_empty:
+        raise EmptyInputError(f"{error}, or give --allow-empty if a night may have no data") from None
+    if set(order.remove) - set(store.removed()):
+        raise EmptyInputError(f"{error}; --remove lists new words, and only a night with data can drop them") from None
 
 
 class StoreRun(TrainRun):
@@ -74,10 +96,13 @@ class StoreRun(TrainRun):
         if place := prepared_input(request.paths):
             raise InputError(f"{place} is a prepared folder, which lacks the rare words' counts: give its corpus")
         self.order, self.store, self.line = order, store, list(catalog.line())
+        # A refused run that is being tried again is no part of its own history.
+        self.history = Catalog(catalog.current, tuple(v for v in catalog.versions if v.id != order.id))
         self.as_of = run_ids.as_of(order.id, order.as_of)
         self.parent = Opened.at(folder_of(store.folder, self.line[0])) if self.line else None
         self.base = None if order.from_scratch else self.parent  # what a warm start builds on
         config, self.policy = inheritance.inherited(self.parent, request.settings, is_warm=bool(self.base))
+        self.limits = Limits(self.history, self.policy.gates, given=tuple(request.settings))
         if self.base:
             inheritance.check_warm(self.base, config)
         scoring.check_files(self.policy.gates)
@@ -123,7 +148,7 @@ class StoreRun(TrainRun):
         with self.progress.stage("Judging"):
             model, aligned = self._write_model(folder, job, result, trained, counts.filter(counts["known"]))
             held_out = self._held_out(model, pairs.draw_pairs(sample.filter(sample["held"]), trained, self.config))
-            measures: dict[str, float] = {}
+            measures = gates.measures_for_later(sample)
             checks, scores = [gates.check_finite(model)], []
             if checks[0].passed:
                 scores = scoring.scores(model, self.policy.gates, self.config)
@@ -184,13 +209,12 @@ class StoreRun(TrainRun):
     def _checks(
         self, model: Embeddings, trained: pa.Table, sample: pa.Table, measures: dict[str, float]
     ) -> Iterator[Check]:
+        yield gates.check_order(self.order.id, self.as_of, self.history)
         if not (parent := self.parent):
             return
-        yield gates.check_order(run_ids.newer_than(self.order.id, self.as_of, self.line))
         retired = np.zeros(len(parent.model), bool)
         if self.base:
-            drawn = pairs.draw_pairs(sample, trained, parent.model.card.settings)
-            yield from gates.InputGates(self.policy.gates, parent, self.line, measures).checks(model, trained, drawn)
+            yield from gates.InputGates(self.limits, parent, measures).checks(model, trained, sample)
             yield gates.check_forgetting(self.policy, parent, model, self.line, measures)
             retired = carried_counts.is_stale(
                 parent.counts[: len(retired)], self.policy.memory, parent.model.card.settings.vocabulary

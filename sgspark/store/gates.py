@@ -5,7 +5,6 @@ judge the input itself, by what the parent makes of it.
 """
 
 import itertools
-import statistics
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -15,20 +14,26 @@ import pyarrow as pa
 from sgspark.data.carried import places_in
 from sgspark.data.sample import LEAST_TOKENS
 from sgspark.evaluate.scores import Score
-from sgspark.model.catalog import Version
+from sgspark.model.catalog import Catalog, Version
 from sgspark.model.embeddings import Embeddings
 from sgspark.model.search import LARGEST
 from sgspark.policy import GatesConfig, Policy
-from sgspark.store import pairs
+from sgspark.store import pairs, run_ids
 from sgspark.store.alignment import ANCHORS, Shared
 from sgspark.store.difference import overlap
+from sgspark.store.limits import MAJORITY, Limit, Limits
 from sgspark.store.record import Check, Opened
 from sgspark.store.warm import matrices_of
 
-RECENT = 7  # the accepted warm starts whose median is "the usual"
 SPAN = 10  # the warm starts over which forgetting adds up
 DOUBT = 2  # standard errors, given to the candidate wherever a sample decides
 LEAST_STRUCTURE = 0.05  # a parent that sees less than this in its own data has learned too little to judge any
+LEAST_RECURRENCE = 0.3  # below this, pairs recur too little to judge others by. Shuffled words have 0, English about 1.
+
+# The first corpus may be one night's data or years of it, so it gives only loose limits for the volume.
+SMALL_NIGHT = 600  # tokens. A small gift shop has more on 97% of its days.
+MOST_NIGHTS_IN_FIRST = 3650
+LIKE_FIRST = 1.5  # a night up to this many times the first corpus may simply be another like it
 
 
 def check_finite(model: Embeddings) -> Check:
@@ -38,75 +43,129 @@ def check_finite(model: Embeddings) -> Check:
     return Check("finite", False, None, f"a weight is {largest:.3g}")
 
 
-def check_order(later: Version | None) -> Check:
-    if later:
+def check_order(id: str, moment: str | None, catalog: Catalog) -> Check:
+    if later := run_ids.newer_than(id, moment, catalog.line()):
         return Check("order", False, None, f"it is a late backfill, since the data of {later.id!r} is newer")
+    if leap := run_ids.leap(id, moment, catalog):
+        return Check("order", False, None, f"{leap}, so later runs would count as backfills: check for a typo")
     return Check("order", True, None, "no version that it builds on is known to have newer data")
+
+
+def measures_for_later(sample: pa.Table) -> dict[str, float]:
+    """What any run, a first one too, records of its input for the gates of the runs that follow."""
+    found = pairs.recurrence(sample)
+    return {"recurrence": found.mean - DOUBT * found.error} if found else {}
 
 
 @dataclass
 class InputGates:
     """For a warm start."""
 
-    limits: GatesConfig
+    limits: Limits
     parent: Opened
-    line: Sequence[Version]  # the parent and its ancestors
     measures: dict[str, float] = field(default_factory=dict)  # of this input, as they are taken
 
     def checks(self, candidate: Embeddings, trained: pa.Table, sample: pa.Table) -> list[Check]:
-        """`trained` is the vocabulary of the input, with its counts there, and `sample` some of its pairs."""
+        """`trained` is the vocabulary of the input, with its counts there, and `sample` some of its sentences."""
         tokens = _words_read(candidate)
         known = places_in(trained["word"], self.parent.model.vocabulary["word"]) >= 0
+        drawn = pairs.draw_pairs(sample, trained, self.parent.model.card.settings)
         return [
             self._volume(tokens),
             self._coverage(int(trained["count"].to_numpy()[known].sum()) / tokens),
             self._variety(len(trained), candidate.card.corpus.known_tokens),
-            self._structure(sample, tokens),
+            self._structure(drawn) or self._recurrence(sample),
         ]
-
-    def _usual(self, gate: str) -> float | None:
-        recent = [version.measures[gate] for version in self.line if gate in version.measures][:RECENT]
-        return statistics.median(recent) if recent else None
-
-    def _against_usual(self, gate: str, value: float, usual: float, said: str, doubt: float = 0) -> Check:
-        least = getattr(self.limits, f"min_{gate}")
-        finding = f"{said}, {max(0, value) / usual:.0%} of the usual; gates.min_{gate} is {least:g}"
-        return Check(gate, not least or value + doubt >= least * usual, value, finding)
 
     def _volume(self, tokens: int) -> Check:
         self.measures["volume"] = tokens
-        if not (usual := self._usual("volume")):
-            return Check("volume", True, None, "no warm start has been accepted yet")
-        said = f"{tokens:,} tokens against {usual:,.0f}"
-        if tokens > (most := self.limits.max_volume) * usual:
-            return Check(
-                "volume", False, tokens, f"{said}, {tokens / usual:.1f} times the usual; gates.max_volume is {most:g}"
-            )
-        return self._against_usual("volume", tokens, usual, said)
+        failed = self._too_few(tokens) or self._too_many(tokens)
+        is_fixed = self.limits.is_fixed("min_volume") or self.limits.is_fixed("max_volume")
+        if failed and not is_fixed and self.limits.volume_is_confirmed(tokens):
+            return Check("volume", True, tokens, f"{tokens:,} tokens, like the {MAJORITY} refused nights before it")
+        if failed:
+            return Check("volume", False, tokens, failed)
+        limit = self.limits.limit("min_volume")
+        if not limit.usual:
+            return Check("volume", True, tokens, f"{tokens:,} tokens, and no warm start has been accepted yet")
+        return Check("volume", True, tokens, _volume_finding(tokens, limit.usual, limit))
+
+    def _too_few(self, tokens: int) -> str | None:
+        limit, first = self.limits.limit("min_volume"), self._first_tokens("min_volume")
+        if first and tokens >= limit.multiple * first:
+            return None
+        if limit.usual:
+            return _volume_finding(tokens, limit.usual, limit) if tokens < limit.multiple * limit.usual else None
+        if first and tokens < max(SMALL_NIGHT, first / MOST_NIGHTS_IN_FIRST):
+            return f"{tokens:,} tokens after a first corpus of {first:,}; gates.min_volume=0 allows so few"
+        return None
+
+    def _too_many(self, tokens: int) -> str | None:
+        limit, first = self.limits.limit("max_volume"), self._first_tokens("max_volume")
+        if first and tokens <= LIKE_FIRST * first:
+            return None
+        if limit.usual:
+            return _volume_finding(tokens, limit.usual, limit) if tokens > limit.multiple * limit.usual else None
+        if first and first >= LEAST_TOKENS and tokens > limit.multiple * first:
+            return f"{tokens:,} tokens after a first corpus of only {first:,}; {limit.source}"
+        return None
+
+    def _first_tokens(self, setting: str) -> int | None:
+        """The size of the last corpus that was trained from scratch, while the nights are too few to go by alone."""
+        if self.limits.is_fixed(setting) or len(self.limits.values("volume")) >= MAJORITY:
+            return None
+        return next(version.tokens for version in self.limits.catalog.line() if version.kind != "warm")
 
     def _coverage(self, share: float) -> Check:
         self.measures["coverage"], parent = share, self.parent.model
-        usual = self._usual("coverage") or parent.card.corpus.known_tokens / _words_read(parent)
-        return self._against_usual("coverage", share, usual, f"the parent knows {share:.1%} of the tokens")
+        limit = self.limits.limit("min_coverage")
+        usual = limit.usual or parent.card.corpus.known_tokens / _words_read(parent)
+        return _at_least("coverage", share, usual, limit, f"the parent knows {share:.1%} of the tokens")
 
     def _variety(self, words: int, tokens: int) -> Check:
         """Against the distinct words in as many tokens drawn from the parent's counts, so that volume plays no part."""
-        counts = self.parent.model.counts
+        counts, limit = self.parent.model.counts, self.limits.limit("min_variety")
         variety = self.measures["variety"] = words / float(-np.expm1(-tokens / counts.sum() * counts).sum())
-        usual = min(1, self._usual("variety") or 1)
-        return self._against_usual("variety", variety, usual, f"{words:,} distinct words in {tokens:,} tokens")
+        usual = min(1, limit.usual or 1)
+        return _at_least("variety", variety, usual, limit, f"{words:,} distinct words in {tokens:,} tokens")
 
-    def _structure(self, sample: pa.Table, tokens: int) -> Check:
-        if (found := pairs.structure(self.parent.model, sample)) and tokens >= LEAST_TOKENS:  # fit to judge others by
-            self.measures["structure"] = found.mean
-        # Held-out pairs are as new to the parent as the input is.
-        held = pairs.structure(self.parent.model, self.parent.held_out)
-        known = [self._usual("structure"), held and held.mean - DOUBT * held.error]
-        usual = next((value for value in known if value and value >= LEAST_STRUCTURE), None)
-        if not found or not usual:
-            return Check("structure", True, None, "too few pairs, or a parent that has learned too little")
+    def _structure(self, drawn: pa.Table) -> Check | None:
+        """None if the parent knows too few of the pairs, or has learnt too little to judge them."""
+        if not (found := pairs.structure(self.parent.model, drawn)):
+            return None
+        self.measures["structure"] = found.mean
+        limit = self.limits.limit("min_structure", least_usual=LEAST_STRUCTURE)
+        # A small night's measure may rest on a few sentences, so one or two nights are no guide.
+        is_settled = self.limits.is_fixed("min_structure") or len(self.limits.values("structure")) >= MAJORITY
+        usual = (limit.usual or 0) if is_settled else 0
+        if usual < LEAST_STRUCTURE:  # held-out pairs are as new to the parent as the input is
+            held = pairs.structure(self.parent.model, self.parent.held_out)
+            limit = self.limits.untightened("min_structure")
+            usual = held.mean - DOUBT * held.error if held else 0
+        if usual < LEAST_STRUCTURE:
+            return None
         said = f"shuffling its pairs raises the parent's loss by {found.mean:.3f}"
-        return self._against_usual("structure", found.mean, usual, said, DOUBT * found.error)
+        return _at_least("structure", found.mean, usual, limit, said, doubt=DOUBT * found.error)
+
+    def _recurrence(self, sample: pa.Table) -> Check:
+        """The structure gate with no model: in real data, the same words stand together again and again."""
+        recent = itertools.islice(self.limits.catalog.line(), MAJORITY)
+        usual = min((version.measures.get("recurrence", 0) for version in recent), default=0)
+        if usual < LEAST_RECURRENCE or not (found := pairs.recurrence(sample)):
+            return Check("structure", True, None, "too few pairs, or a parent that has learned too little")
+        said = f"its pairs of words recur {np.exp(found.mean):.2f} times as often as they do when shuffled"
+        limit = self.limits.untightened("min_structure")
+        return _at_least("structure", found.mean, usual, limit, said, doubt=DOUBT * found.error)
+
+
+def _at_least(gate: str, value: float, usual: float, limit: Limit, said: str, doubt: float = 0) -> Check:
+    finding = f"{said}, {max(0, value) / usual:.0%} of the usual; {limit.source}"
+    return Check(gate, not limit.multiple or value + doubt >= limit.multiple * usual, value, finding)
+
+
+def _volume_finding(tokens: int, usual: float, limit: Limit) -> str:
+    ratio = f"{tokens / usual:.1f} times" if tokens > 2 * usual else f"{tokens / usual:.0%} of"
+    return f"{tokens:,} tokens against {usual:,.0f}, {ratio} the usual; {limit.source}"
 
 
 def check_forgetting(
@@ -140,7 +199,7 @@ def _words_read(model: Embeddings) -> int:
     """The tokens of its input that could have been trained."""
     corpus = model.card.corpus
     return corpus.known_tokens + sum(
-        corpus.dropped_tokens.get(why, 0) for why in ("under_min_count", "over_max_vocab", "unspaced")
+        corpus.dropped_tokens.get(why, 0) for why in ("under_min_count", "over_max_vocab", "unspaced", "always_alone")
     )
 
 

@@ -63,11 +63,14 @@ class Limits:
     def is_fixed(self, setting: str) -> bool:
         return f"gates.{setting}" in self.given
 
+    def untightened(self, setting: str) -> Limit:
+        multiple = getattr(self.gates, setting)
+        return Limit(None, multiple, f"gates.{setting} is {multiple:g}")
+
     def limit(self, setting: str, least_usual: float = 0) -> Limit:
         """For a setting such as `min_volume`. Nights when the usual was `least_usual` or less tell no spread."""
         side, measure = setting.split("_")
-        multiple = getattr(self.gates, setting)
-        source = f"gates.{setting} is {multiple:g}"
+        _, multiple, source = self.untightened(setting)
         if self.is_fixed(setting):
             accepted = [night.measures[measure] for night in self._accepted(measure)]
             return Limit(statistics.median(accepted[-WEEK:]) if accepted else None, multiple, source)
@@ -81,7 +84,7 @@ class Limits:
         ]
         extreme = sorted([1.0, 1.0, *ratios], reverse=side == "max")[1]
         steps = [step.multiple for step in TIGHTENING[setting] if len(values) >= step.after_nights]
-        if steps or len(values) >= MAJORITY:
+        if steps or extreme != 1:
             multiple = [multiple, *steps][-1] * extreme
             source = f"this store's history sets the limit at {multiple:.0%}, unless gates.{setting} is given"
         return Limit(_usual(values, side), multiple, source)
@@ -104,7 +107,9 @@ class Limits:
     def volume_is_confirmed(self, tokens: int) -> bool:
         """Whether the last runs were all refused for a volume like this, against one accepted night or none."""
         last = self.catalog.versions[-MAJORITY:]
-        agree = [night for night in last if _only_volume_refused(night) and _are_alike(night.measures["volume"], tokens)]
+        agree = [
+            night for night in last if _only_volume_refused(night) and _are_alike(night.measures["volume"], tokens)
+        ]
         return len(agree) == MAJORITY and len(self.values("volume")) <= 1
 
     def _accepted(self, measure: str) -> list[Version]:

@@ -134,3 +134,25 @@ def structure(model: Embeddings, table: pa.Table) -> Estimate | None:
         return None
     shuffled = triples._replace(centers=np.random.default_rng(0).permutation(triples.centers))
     return Estimate.of(_losses(model, shuffled) - _losses(model, triples))
+
+
+def recurrence(sample: pa.Table) -> Estimate | None:
+    """The log of how much more often adjacent words recur in the sentences of `sample` than in their tokens shuffled.
+
+    It needs no model, and does not grow with the sample. None if the sample is too small for chance to repeat a pair.
+    """
+    sentences = sample["ids"].combine_chunks()
+    ids, sentence = sentences.flatten().to_numpy().astype(np.int64), sentences.value_parent_indices().to_numpy()
+    is_pair = sentence[1:] == sentence[:-1]
+
+    def recurring(tokens: np.ndarray) -> int:
+        lower, higher = np.minimum(tokens[1:], tokens[:-1]), np.maximum(tokens[1:], tokens[:-1])
+        _, times = np.unique((lower << 32 | higher)[is_pair], return_counts=True)
+        return int((times * (times - 1) // 2).sum())
+
+    random = np.random.default_rng(0)
+    by_chance = np.array([recurring(random.permutation(ids)) for _ in range(FOLDS)])
+    if not by_chance.all():
+        return None
+    logs = np.log(max(1, recurring(ids)) / by_chance)
+    return Estimate(float(logs.mean()), float(logs.std(ddof=1)))  # the sample is one draw, as each shuffle is

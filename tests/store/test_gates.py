@@ -1,10 +1,14 @@
+import gzip
 import re
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import sgspark
+from sgspark.cli.main import main
 from sgspark.policy import POLICY_SETTINGS
 from sgspark.store import warm
 from tests.store.conftest import topic_lines
@@ -44,6 +48,90 @@ def test_a_night_with_nothing_to_train_leaves_no_trace(nights, lines):
     with pytest.raises(sgspark.InputError):
         nights.run("third", lines)
     assert nights.contents() == before
+
+
+def write_empty(file):
+    if file.suffix == ".parquet":
+        pq.write_table(pa.table({"text": pa.array([], pa.string())}), file)
+    else:
+        content = {"header.csv": b"text\n", "blank.txt": b"\n\n", "packed.txt.gz": gzip.compress(b"")}
+        file.write_bytes(content.get(file.name, b""))
+    return file
+
+
+@pytest.mark.parametrize("name", ["none.txt", "none.jsonl", "blank.txt", "packed.txt.gz", "header.csv", "rows.parquet"])
+def test_an_empty_night_may_be_allowed_and_changes_nothing(nights, name):
+    file, before = write_empty(nights.folder / name), nights.contents()
+    with pytest.raises(sgspark.InputError, match="--allow-empty"):
+        nights.run("closed", file)
+    assert nights.run("closed", file, allow_empty=True).counts.sum() == 70_000
+    assert nights.contents() == before
+
+
+def test_a_closed_shop_exits_with_zero(fresh):
+    rows = [f"{order},{item}" for order, line in enumerate(topic_lines(lines=1000)) for item in line.split()]
+    for day, lines in (("friday", rows), ("saturday", [])):
+        (fresh.folder / f"{day}.csv").write_text("".join(f"{line}\n" for line in ["order,item", *lines]))
+    fresh.run("friday", fresh.folder / "friday.csv", user="order", item="item", baskets=True)
+    command = ["retrain", str(fresh.folder / "saturday.csv"), "--store", str(fresh.path), "--run-id", "saturday", "-q"]
+    with pytest.raises(SystemExit, match="2"):
+        main(command)
+    main([*command, "--allow-empty"])
+    assert fresh.statuses() == {"friday": "current"}
+
+
+def test_allowing_an_empty_night_hides_no_other_fault(nights):
+    empty = nights.file([])
+    for corpus, options, cause in [
+        (nights.folder / "gone.txt", {}, "does not exist"),
+        (empty, {"from_scratch": True}, "needs data"),
+        (empty, {"remove": ["t0w0"]}, "--remove"),
+    ]:
+        with pytest.raises(sgspark.InputError, match=cause):
+            nights.run("closed", corpus, allow_empty=True, **options)
+
+
+def test_a_tiny_second_night_is_the_one_refused_and_promoting_it_sets_no_norm(fresh):
+    fresh.run("first", topic_lines(lines=4000))
+    with pytest.raises(sgspark.GateError, match=r"gate volume \(250 tokens after a first corpus of 40,000"):
+        fresh.run("tiny", topic_lines(lines=25))
+    fresh.store.promote("tiny")
+    fresh.run("ordinary")
+    with pytest.raises(sgspark.GateError, match="250 tokens against 10,000"):
+        fresh.run("tiny again", topic_lines(lines=25, seed=1))
+
+
+@pytest.mark.parametrize(("first", "odd"), [(6000, 70), (1000, 8000)], ids=["small", "large"])
+def test_an_odd_second_night_that_passes_does_not_jam_the_third(fresh, first, odd):
+    for id, lines in (("first", first), ("odd", odd), ("ordinary", 1000)):
+        fresh.run(id, topic_lines(lines=lines, seed=len(id)))
+    assert fresh.store.current == "ordinary"
+
+
+def test_a_half_broken_feed_is_refused_for_as_long_as_it_lasts(nights):
+    for id in ("third", "fourth"):
+        nights.run(id)
+    broken = [re.sub(r"t\dw\d*[02468]\b", r"eu\g<0>", line) for line in topic_lines(lines=1000)]
+    for id in "abcd":
+        with pytest.raises(sgspark.GateError, match="history sets the limit at 85%"):
+            nights.run(id, broken)
+        assert nights.failed(id) == {"coverage"}
+    nights.run("told", broken, config={"gates.min_coverage": 0.3})
+
+
+def test_shuffled_words_are_refused_after_a_very_small_first_corpus(fresh):
+    fresh.run("first", topic_lines(lines=300))
+    with pytest.raises(sgspark.GateError, match="gate structure"):
+        fresh.run("shuffled", in_lines(RANDOM.permutation(TOKENS)))
+    fresh.run("ordinary")
+
+
+def test_a_mistyped_year_is_the_night_refused_and_jams_nothing_if_promoted(nights):
+    nights.run("2027-01-14")
+    with pytest.raises(sgspark.GateError, match=r"gate order .*days after that of '2027-01-14'"):
+        nights.run("2072-01-15")
+    nights.store.promote("2072-01-15")
+    nights.run("2027-01-16")
 
 
 def test_volume_goes_by_warm_starts_alone(fresh):

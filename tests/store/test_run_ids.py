@@ -1,9 +1,9 @@
-from datetime import date
+from datetime import UTC, date, datetime, timedelta
 
 import pytest
 
 from sgspark.errors import InputError
-from sgspark.model.catalog import Version
+from sgspark.model.catalog import Catalog, Version
 from sgspark.store import run_ids
 
 
@@ -55,3 +55,53 @@ def test_which_run_is_late(id, other, is_late):
 def test_unusable_ids(id):
     with pytest.raises(InputError, match="--run-id"):
         run_ids.check_id(id)
+
+
+TODAY = datetime.now(UTC).date()
+
+
+def day(offset):
+    return str(TODAY + timedelta(days=offset))
+
+
+def catalog_of(ids, refused=()):
+    """A line of `ids`, all made today, and then the runs that the order gate `refused`."""
+    versions = [
+        Version(id, "", parent, "warm", str(TODAY), run_ids.as_of(id, None), 0, 0, accepted=True)
+        for parent, id in zip([None, *ids], ids, strict=False)
+    ]
+    for id in refused:
+        versions.append(Version(id, "", ids[-1], "warm", "", run_ids.as_of(id, None), 0, 0, {}, "the gate order ()"))
+    return Catalog(ids[-1] if ids else None, tuple(versions))
+
+
+@pytest.mark.parametrize(
+    ("earlier", "id", "is_leap"),
+    [
+        ([day(-2), day(-1)], day(45 * 365), True),
+        ([day(-1)], day(365), True),
+        ([day(-2), day(-1)], day(31), True),
+        ([], day(45 * 365), True),
+        (["2011-01-13", "2011-01-14"], "2012-01-15", True),
+        (["night-8", "night-9"], "night-100", True),
+        (["2011-01-13", "2011-01-14"], day(-1), False),
+        (["2011-01-13", "2011-01-14"], "2011-06-01", False),
+        (["2009-01-01", "2010-01-01"], "2011-01-01", False),
+        ([day(0), day(30)], day(61), False),
+        ([day(0)], day(31), False),
+        (["night-8", "night-9"], "night-15", False),
+        (["night-8", "night-9"], "rebuild-900", False),
+    ],
+)
+def test_which_run_leaps_ahead(earlier, id, is_leap):
+    assert bool(run_ids.leap(id, run_ids.as_of(id, None), catalog_of(earlier))) == is_leap
+
+
+def test_a_second_run_confirms_a_leap_unless_it_is_far_in_the_future():
+    earlier = ["2011-01-13", "2011-01-14"]
+    assert not run_ids.leap("2013-01-02", "2013-01-02", catalog_of(earlier, refused=["2013-01-01"]))
+    assert run_ids.leap(day(9001), day(9001), catalog_of(earlier, refused=[day(9000)]))
+
+
+def test_a_mistyped_year_that_a_store_already_holds_makes_no_run_late():
+    assert not run_ids.newer_than(day(1), day(1), catalog_of([day(-1), day(365)]).line())
