@@ -20,7 +20,8 @@ def split_off(
     sentences: Sentences, counts: np.ndarray, is_new: np.ndarray, config: SamplingConfig
 ) -> tuple[pa.Table, Sentences]:
     """A sample of the first shard's `sentences`, in which some are marked `held`, and all that are not held."""
-    weights = np.maximum(1, np.diff(sentences.offsets) // 10) if config.baskets else None  # for their many pairs
+    has_all_pairs = config.baskets and not config.basket_contexts  # then a long basket takes more of the sample's room
+    weights = np.maximum(1, np.diff(sentences.offsets) // 10) if has_all_pairs else None
     keys, ids, offsets = sentences.in_groups(SAMPLE_TOKENS, weights)[0]
     held = (keys < np.uint64(HELD_SHARE * 2**64)) & (counts.sum() >= LEAST_TOKENS)
     # A new word must be trained somewhere, or its vector would stay random.

@@ -105,7 +105,7 @@ class StoreRun(TrainRun):
         self.limits = Limits(self.history, self.policy.gates, given=tuple(request.settings))
         if self.base:
             inheritance.check_warm(self.base, config)
-        scoring.check_files(self.policy.gates)
+        scoring.check_files(self.policy.gates, config)
         self.listed = sorted({*store.removed(), *order.remove})
         inside = store.folder / "run"  # never made, but the work folder and any probe go beside it
         work = work_folder(store.folder if config.run.work_dir else inside, config.run.work_dir)

@@ -69,7 +69,7 @@ class InputGates:
         """`trained` is the vocabulary of the input, with its counts there, and `sample` some of its sentences."""
         tokens = _words_read(candidate)
         known = places_in(trained["word"], self.parent.model.vocabulary["word"]) >= 0
-        drawn = pairs.draw_pairs(sample, trained, self.parent.model.card.settings)
+        drawn = pairs.draw_pairs(pairs.evened(sample), trained, self.parent.model.card.settings)
         return [
             self._volume(tokens),
             self._coverage(int(trained["count"].to_numpy()[known].sum()) / tokens),

@@ -27,11 +27,11 @@ class Tightened(NamedTuple):
 # The limits for a history with no spread. Fitted on a year of a gift shop's and a grocer's orders, with
 # benchmarks/shop_nights.py. Volume waits until every day of the week has been seen.
 TIGHTENING = {
-    "min_volume": [Tightened(WEEK, 0.5)],
+    "min_volume": [Tightened(WEEK, 0.45)],
     "max_volume": [Tightened(WEEK, 5.0)],
     "min_coverage": [Tightened(1, 0.6), Tightened(2, 0.75), Tightened(MAJORITY, 0.85)],
     "min_variety": [Tightened(MAJORITY, 0.5)],
-    "min_structure": [Tightened(MAJORITY, 0.7)],
+    "min_structure": [Tightened(MAJORITY, 0.6)],
 }
 
 

@@ -31,6 +31,7 @@ SCHEMA = pa.schema(
 MOST_PAIRS = 50_000
 MOST_SOFTMAX_ROWS = 4000  # each costs a product with the whole vocabulary
 LEAST_ROWS, FOLDS = 50, 10
+SENTENCE_SHARE, SHORT_SENTENCE = 0.02, 20  # of a sample's tokens, and a length that is never cut
 
 
 class Estimate(NamedTuple):
@@ -70,6 +71,13 @@ def draw_pairs(sample: pa.Table, vocabulary: pa.Table, config: Config) -> pa.Tab
     return pa.table(
         [places[rows], words.take(centers[rows]).cast(pa.string()), contexts, np.zeros(len(rows), np.int32)], SCHEMA
     )
+
+
+def evened(sample: pa.Table) -> pa.Table:
+    """`sample` with its longest sentences cut short, so that one wholesale order cannot speak for a whole night."""
+    tokens = len(pc.list_flatten(sample["ids"]))
+    longest = max(SHORT_SENTENCE, int(SENTENCE_SHARE * tokens))
+    return pa.table({"key": sample["key"], "ids": pc.list_slice(sample["ids"], 0, longest)})
 
 
 def pooled(old: pa.Table, new: pa.Table, decay: float, words: pa.ChunkedArray) -> pa.Table:

@@ -10,6 +10,7 @@ import pytest
 import sgspark
 from sgspark.cli.main import main
 from sgspark.policy import POLICY_SETTINGS
+from sgspark.spark.retrain import StoreRun
 from sgspark.store import warm
 from tests.store.conftest import topic_lines
 
@@ -124,6 +125,13 @@ def test_shuffled_words_are_refused_after_a_very_small_first_corpus(fresh):
     with pytest.raises(sgspark.GateError, match="gate structure"):
         fresh.run("shuffled", in_lines(RANDOM.permutation(TOKENS)))
     fresh.run("ordinary")
+
+
+def test_unusable_sessions_are_refused_before_a_first_version_trains(fresh, monkeypatch):
+    monkeypatch.setattr(StoreRun, "run", lambda run: pytest.fail("it began to train"))
+    (sessions := fresh.folder / "sessions.jsonl").write_text("{not json\n")
+    with pytest.raises(sgspark.InputError, match=r"sessions\.jsonl"):
+        fresh.run("first", sessions=sessions)
 
 
 def test_a_mistyped_year_is_the_night_refused_and_jams_nothing_if_promoted(nights):
