@@ -176,7 +176,7 @@ def test_a_rollback_need_not_wait_for_a_run_which_then_publishes_nothing(nights,
 
 
 def test_a_run_that_another_overtakes_as_it_starts_is_told(nights, monkeypatch):
-    monkeypatch.setattr(scoring, "check_files", lambda gates: (monkeypatch.undo(), nights.run("rival")))
+    monkeypatch.setattr(scoring, "check_files", lambda *_: (monkeypatch.undo(), nights.run("rival")))
     with pytest.raises(sgspark.BusyError, match="run again"):
         nights.run("third")
     assert list(nights.statuses()) == ["first", "second", "rival"]

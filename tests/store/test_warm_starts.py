@@ -15,31 +15,38 @@ from sgspark.store import warm
 from sgspark.store.difference import difference
 from sgspark.training import worker
 from tests.corpora import purity
-from tests.store.conftest import topic_lines
+from tests.store.conftest import QUICK, topic_lines
 
 FILLER = ["a b c d"] * 10
+
+
+@pytest.fixture
+def toy(fresh, monkeypatch):
+    """A store for nights of a few dozen tokens, which need many passes to be learnt at all."""
+    monkeypatch.setitem(QUICK, "epochs", 30)
+    return fresh
 
 
 def counts_of(model):
     return dict(zip(model.words, model.counts.tolist(), strict=True))
 
 
-def test_a_slow_word_enters_and_a_night_sent_again_counts_nothing_twice(fresh):
-    file = fresh.file([*FILLER, "z a", "b z"])
-    assert ["z" in fresh.run(id, file) for id in "123"] == [False, False, True]
-    before = fresh.contents()
-    assert counts_of(fresh.run("3", file)) == {"a": 33, "b": 33, "c": 30, "d": 30, "z": 6}
-    assert counts_of(fresh.run("2", fresh.folder / "gone.txt"))["z"] == 6
-    assert fresh.contents() == before
+def test_a_slow_word_enters_and_a_night_sent_again_counts_nothing_twice(toy):
+    file = toy.file([*FILLER, "z a", "b z"])
+    assert ["z" in toy.run(id, file) for id in "123"] == [False, False, True]
+    before = toy.contents()
+    assert counts_of(toy.run("3", file)) == {"a": 33, "b": 33, "c": 30, "d": 30, "z": 6}
+    assert counts_of(toy.run("2", toy.folder / "gone.txt"))["z"] == 6
+    assert toy.contents() == before
 
 
-def test_the_waiting_words_are_bounded_and_old_ones_give_way(fresh):
-    fresh.run("1", [*FILLER, "old old old x y"], config={"memory.waiting_words": 1})
+def test_the_waiting_words_are_bounded_and_old_ones_give_way(toy):
+    toy.run("1", [*FILLER, "old old old x y"], config={"memory.waiting_words": 1})
     for id, waiting in (("2", "new"), ("3", "new")):
-        model = fresh.run(id, [*FILLER, "new new w"])
-        table = pq.read_table(f"{fresh.store.versions()[-1]['path']}/counts.parquet")
+        model = toy.run(id, [*FILLER, "new new w"])
+        table = pq.read_table(f"{toy.store.versions()[-1]['path']}/counts.parquet")
         assert table["word"].to_pylist() == [*model.words, waiting]
-    assert counts_of(fresh.run("4", [*FILLER, "new a"]))["new"] == 5
+    assert counts_of(toy.run("4", [*FILLER, "new a"]))["new"] == 5
 
 
 def test_counts_decay_and_stale_words_retire(fresh):
@@ -50,9 +57,9 @@ def test_counts_decay_and_stale_words_retire(fresh):
     assert fresh.store.diff("1").retired == ["gone", "faint"]
 
 
-def test_a_cap_goes_by_the_counts_of_all_nights(fresh):
-    fresh.run("1", [*FILLER, *["a e"] * 8, *["a f"] * 7], max_vocab=5)
-    model = fresh.run("2", [*FILLER, "f b", "f b", *["g b"] * 6])
+def test_a_cap_goes_by_the_counts_of_all_nights(toy):
+    toy.run("1", [*FILLER, *["a e"] * 8, *["a f"] * 7], max_vocab=5)
+    model = toy.run("2", [*FILLER, "f b", "f b", *["g b"] * 6])
     assert counts_of(model) == {"a": 35, "b": 28, "c": 20, "d": 20, "f": 9}
     assert model.card.corpus.dropped_tokens == {"over_max_vocab": 6}
 
