@@ -1,86 +1,28 @@
-"""The folders that a run writes: it takes nothing that the user owns, and shows no half-made result."""
+"""The folders that a run works in, and the places where it may not write."""
 
 import contextlib
 import itertools
 import os
 import shutil
 import uuid
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
 
 import xxhash
 
+from sgspark import contents, local_disk
 from sgspark.errors import InputError
 from sgspark.locks import LOCK, locked
 from sgspark.storage import Location, size_text
 
 UNFINISHED = "_sgspark-unfinished"  # marks a folder that sgspark has begun to fill, and may fill again
+POINTER = "_sgspark-current"  # names the draft that holds a folder's result, while its files get their plain names
+PROBE = ".probe"  # ends the name of a file that tests whether a folder can be written
 CATALOG, REMOVED, VERSIONS = "store.json", "removed.json", "versions"  # in a store
 
 
-@dataclass(frozen=True)
-class Output:
-    """A model's folder or a prepared one. `contents` are the names that sgspark writes there, the manifest first."""
-
-    folder: Location
-    contents: Sequence[str]
-    overwrite: bool
-
-    @property
-    def manifest(self) -> Location:
-        return self.folder / self.contents[0]
-
-    @property
-    def is_finished(self) -> bool:
-        return self.manifest.exists() and b'"sgspark_version"' in self.manifest.read().to_pybytes()
-
-    def check_free(self) -> None:
-        if self.folder.exists() and not self.folder.is_folder():
-            raise InputError(f"the output {self.folder} is a file: name a new or empty folder")
-        if self.is_finished:
-            if not self.overwrite:
-                raise InputError(f"{self.folder} already exists: choose another output, or give --overwrite")
-        elif self.folder.is_folder() and self.folder.entries() and not (self.folder / UNFINISHED).exists():
-            raise InputError(f"the output {self.folder} holds files that are not sgspark's: name a new or empty folder")
-
-    @contextlib.contextmanager
-    def filling(self) -> Iterator[None]:
-        """Clear the way for new contents. Files of other names stay."""
-        self.check_free()
-        existed = self.folder.exists()
-        self.folder.make_folder()
-        (self.folder / UNFINISHED).write(b"")
-        try:
-            self._clear()
-            yield
-        except BaseException:
-            self._clear()
-            (self.folder / UNFINISHED if existed else self.folder).remove()
-            raise
-        (self.folder / UNFINISHED).remove()
-
-    def _clear(self) -> None:
-        for name in self.contents:
-            (self.folder / name).remove()
-
-    def present_in(self, staged: Location) -> list[str]:
-        """Those of the contents that were made, the manifest last. Only some models have phrases."""
-        return [*(name for name in self.contents[1:] if (staged / name).exists()), self.contents[0]]
-
-    def publish(self, staged: Location) -> None:
-        """Bring finished contents in, the manifest last. On disk, an old model stays until only renames are left."""
-        names = self.present_in(staged)
-        with contextlib.ExitStack() as stack:
-            if self.folder.is_local and not staged.same_disk(self.folder):
-                nearby = self.folder.nearest_existing() / f".{uuid.uuid4().hex}.partial"
-                stack.callback(nearby.remove)
-                nearby.make_folder()
-                for name in names:
-                    (staged / name).bring_to(nearby / name)
-                staged = nearby
-            with self.filling():
-                for name in names:
-                    (staged / name).bring_to(self.folder / name)
+def is_manifest(file: Location) -> bool:
+    """Whether sgspark wrote this file. Other tools use names such as model.json too."""
+    return bool(file.info().is_file) and b'"sgspark_version"' in file.read().to_pybytes()
 
 
 def is_store(folder: Location) -> bool:
@@ -89,6 +31,20 @@ def is_store(folder: Location) -> bool:
 
 def is_version(folder: Location) -> bool:
     return folder.parent.name == VERSIONS and is_store(folder.parent.parent)
+
+
+def check_not_reserved(output: Location) -> None:
+    """Refuse an output among a store's own files, or with a name that belongs to a model, prepared folder or table."""
+    for folder in output.parents:
+        if not output.is_local and folder.path == ".":  # above the bucket
+            break
+        name = output.path.removeprefix(folder.path).lstrip("/")
+        if name.partition("/")[0] in (CATALOG, REMOVED, VERSIONS) and is_store(folder):
+            raise InputError(f"{output} is part of a store, whose versions never change: choose another path")
+        for kind in (contents.MODEL, contents.PREPARED, contents.TABLE):
+            is_own = kind.has_file(name) or kind.has_folder(name)
+            if is_own and (is_manifest(folder / kind.manifest) or (folder / POINTER).exists()):
+                raise InputError(f"{output} is part of {kind.description}: choose another path")
 
 
 def work_folder(output: Location, work_dir: str | None) -> Location:
@@ -104,20 +60,29 @@ def work_folder(output: Location, work_dir: str | None) -> Location:
 @contextlib.contextmanager
 def working_in(work: Location, output: Location, finishes: bool = True) -> Iterator[None]:
     """Hold the work folder for a run. It stays while it holds anything that running again might use."""
+    for place in (output, work):
+        check_not_reserved(place)
     check_writable(output, "the output", "choose another with -o")
     check_writable(work, "the work folder", "choose another with --work-dir")
     new_parents = list(itertools.takewhile(lambda folder: not folder.exists(), work.parents if work.is_local else ()))
+    if not work.exists():
+        work.make_folder()
+        if work.is_local and work.parent == output.parent and output.is_folder():  # a --work-dir has its own audience
+            local_disk.keep_private(work.path, [output.path, *(info.path for info in output.entries() if info.is_file)])
     spent = False
-    work.make_folder()
-    with locked(work, output):
-        try:
-            yield
-            spent = finishes
-        finally:
-            if spent or all(entry.base_name.startswith(LOCK) for entry in work.entries()):
-                work.remove()
-                for folder in itertools.takewhile(lambda folder: not folder.entries(), new_parents):
-                    folder.remove()
+    try:
+        with locked(work, output):
+            try:
+                yield
+                spent = finishes
+            finally:
+                if spent or all(entry.base_name.startswith(LOCK) for entry in work.entries()):
+                    work.remove()
+                    for folder in itertools.takewhile(lambda folder: not folder.entries(), new_parents):
+                        folder.remove()
+    except OSError:
+        if not spent:  # once the result is published, a failure to clean up is no failure of the run
+            raise
 
 
 def probe_place(folder: Location) -> Location:
@@ -127,7 +92,7 @@ def probe_place(folder: Location) -> Location:
 
 def check_writable(folder: Location, what: str, remedy: str) -> None:
     try:
-        probe = probe_place(folder) / f".{uuid.uuid4().hex}.probe"
+        probe = probe_place(folder) / f".{uuid.uuid4().hex}{PROBE}"
         probe.write(b"")
         probe.remove()
     except OSError as error:

@@ -24,11 +24,19 @@ def write_manifest(file: Location, record: Any) -> None:
 
 def read_manifest(file: Location, kind: type[T]) -> T:
     try:
-        document = msgspec.json.decode(file.read(), type=dict[str, Any])
+        content = file.read()
+    except OSError as error:
+        raise InputError(f"cannot read {file} ({error}): check the storage, or restore it from a copy") from None
+    return parse_manifest(content, file, kind)
+
+
+def parse_manifest(content: Any, file: Location, kind: type[T]) -> T:
+    try:
+        document = msgspec.json.decode(content, type=dict[str, Any])
         version = msgspec.convert(document.get("format_version"), int)
         if version <= FORMAT_VERSION:
             return msgspec.convert(document, kind)
-    except (OSError, msgspec.DecodeError) as error:
+    except msgspec.DecodeError as error:
         raise InputError(f"{file} is damaged, or is not sgspark's ({error}): restore it from a copy") from None
     raise InputError(
         f"{file} has format {version}, and sgspark {VERSION} reads up to {FORMAT_VERSION}: upgrade sgspark"

@@ -19,6 +19,7 @@ from sgspark.model import files
 from sgspark.model.card import CONTENTS, ModelCard
 from sgspark.model.embeddings import Embeddings
 from sgspark.model.outputs import staging
+from sgspark.publishing import current
 from sgspark.records import VOCABULARY, FileDigest, read_table
 from sgspark.storage import Location, PathLike
 from sgspark.training.schedule import share
@@ -71,7 +72,7 @@ class TripleDataset(IterableDataset[Batch]):
     """
 
     def __init__(self, prepared: PathLike, batch_size: int = 256, rank: int = 0, ranks: int = 1) -> None:
-        self.folder = Location.of(prepared)
+        self.folder = current(Location.of(prepared))
         if not (self.folder / MANIFEST).exists():
             raise InputError(f"{self.folder} is not a prepared folder: make one with `sgspark prepare`")
         if batch_size < 1 or not 0 <= rank < ranks:

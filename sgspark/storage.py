@@ -1,6 +1,7 @@
 """Paths on local disk or any other file system that pyarrow reaches."""
 
 import contextlib
+import ctypes
 import errno
 import functools
 import os
@@ -16,9 +17,14 @@ from typing import Any
 import pyarrow as pa
 from pyarrow import fs as arrow_fs
 
+from sgspark import local_disk
 from sgspark.errors import InputError
 
 PathLike = str | os.PathLike[str]
+PARTIAL = ".sgspark-partial"  # ends the hidden name of a file that is being written
+OBJECT_STORES = ("s3://", "s3a://", "gs://", "gcs://")  # they show a file only once it is closed, unlike HDFS and Azure
+AZURE = ("abfs://", "abfss://")
+SERVER_COPY_BYTES = 5 * 10**9  # S3's own copy takes no larger object
 
 
 @dataclass(frozen=True)
@@ -34,9 +40,8 @@ class Location:
         """Unless told to `follow` it, a link to a file keeps its own name, whose extension says how to read it."""
         if isinstance(name, Location):
             return name
-        scheme, separator, rest = os.fspath(name).partition("://")
-        if not separator or scheme == "file":
-            text = rest or os.fspath(name)
+        scheme, text = _split_scheme(os.fspath(name))
+        if not scheme:
             if not text:
                 raise InputError("a path is empty: name a file or folder")
             try:
@@ -46,9 +51,9 @@ class Location:
             except (RuntimeError, OSError, ValueError) as error:
                 raise InputError(f"cannot use the path {text!r} ({error}): check it, or rename the file") from None
             return cls(arrow_fs.LocalFileSystem(), str(local))
-        if re.match(r"[^/:]*:(?!\d+/)[^@]*@", rest):
+        if re.match(r"[^/:]*:(?!\d+/)[^@]*@", text):
             raise InputError(f"a password in a {scheme}:// path would reach the logs: give it through the environment")
-        authority, _, path = rest.partition("/")
+        authority, _, path = text.partition("/")
         try:
             fs, root = _file_system("s3" if scheme == "s3a" else scheme, authority)
         except (OSError, pa.ArrowException) as error:
@@ -76,6 +81,10 @@ class Location:
     @property
     def is_local(self) -> bool:
         return not self.prefix
+
+    @property
+    def is_object_store(self) -> bool:
+        return self.prefix.startswith(OBJECT_STORES)
 
     @property
     def parents(self) -> list["Location"]:
@@ -106,6 +115,11 @@ class Location:
         found = self.fs.get_file_info(arrow_fs.FileSelector(self.path, allow_not_found=True))
         return sorted(found, key=lambda info: info.path)
 
+    def file_names(self) -> list[str]:
+        """The paths of all the files under this folder, relative to it and in order."""
+        found = self.fs.get_file_info(arrow_fs.FileSelector(self.path, allow_not_found=True, recursive=True))
+        return sorted(posixpath.relpath(f"/{info.path}", f"/{self.path}") for info in found if info.is_file)
+
     def make_folder(self) -> None:
         self.fs.create_dir(self.path)
 
@@ -120,16 +134,28 @@ class Location:
         return sum(info.size or 0 for info in found)
 
     def bring_to(self, target: "Location") -> None:
-        """Rename a file if both lie on one disk, and otherwise copy it. S3's own copy stops at 5 GB."""
-        if self.same_disk(target):
-            with contextlib.suppress(OSError):  # two mounts of one disk refuse a rename
-                return self.fs.move(self.path, target.path)
+        """Make `target` a copy of this file in one step, by a hard link or a store's own copy where there is one."""
+        if self.is_local and target.is_local:
+            link = target._partial()
+            try:
+                with contextlib.suppress(OSError):  # two disks, or a mount that has no links
+                    os.link(self.path, link.path)
+                if link.exists():
+                    return link.replace(target)
+            finally:
+                link.remove()  # a rename onto a link to the same file leaves both
+        if self.is_object_store and self.fs is target.fs and (self.info().size or 0) <= SERVER_COPY_BYTES:
+            return self.fs.copy_file(self.path, target.path)
         with self.open() as source, target.writing() as stream:
             shutil.copyfileobj(source, stream, 16 << 20)
 
     def replace(self, target: "Location") -> None:
-        """Put this small file in the place of `target` in one step: by a rename, or by an object store's own copy."""
-        self.fs.move(self.path, target.path)
+        """Put this file in the place of `target` in one step: by a rename, or by an object store's own copy."""
+        if self.prefix.startswith(AZURE):  # which can rename only with a hierarchical namespace
+            self.fs.copy_file(self.path, target.path)
+            self.fs.delete_file(self.path)
+        else:
+            self.fs.move(self.path, target.path)
 
     def sync(self) -> None:
         """Have this local file, or this folder's list of names, outlast a power cut."""
@@ -153,21 +179,59 @@ class Location:
 
     @contextlib.contextmanager
     def writing(self) -> Iterator[pa.NativeFile]:
-        """A stream to a file that appears whole or not at all, even if two attempts of a task write it at once."""
-        # An object store has no rename, but shows an object only once it is closed.
-        draft = self.parent / f".{uuid.uuid4().hex}.partial" if self.is_local else self
+        """A stream to a file that appears whole or not at all, even if two attempts of a task write it at once.
+
+        A file that is there already stays until then, and passes on its permissions.
+        """
+        if self.is_object_store:
+            stream = self.fs.open_output_stream(self.path, compression=None)
+            # Closing publishes whatever was written, Arrow closes a stream that is freed, and pyarrow has no abort.
+            # So this reference is given up only on success. A failure leaves an unfinished upload, as a kill does.
+            ctypes.pythonapi.Py_IncRef(ctypes.py_object(stream))
+            yield stream
+            stream.close()
+            ctypes.pythonapi.Py_DecRef(ctypes.py_object(stream))
+            return
+        draft, replaces_local = self._partial(), self.is_local and self.exists()
         try:
+            if replaces_local:
+                Path(draft.path).touch(mode=0o600)
             with self.fs.open_output_stream(draft.path, compression=None) as stream:
                 yield stream
-            if self.is_local:
-                self.fs.move(draft.path, self.path)
+            if replaces_local:
+                local_disk.copy_permissions(self.path, draft.path)
+            draft.replace(self)
         except BaseException:
-            draft.remove()
+            with contextlib.suppress(OSError):  # the first error is the one to report
+                draft.remove()
             raise
 
     def write(self, data: bytes) -> None:
-        with self.writing() if self.is_local else self.fs.open_output_stream(self.path, compression=None) as stream:
+        with self.writing() as stream:
             stream.write(data)
+
+    def _partial(self) -> "Location":
+        return self.parent / f".{uuid.uuid4().hex}{PARTIAL}"
+
+
+def _split_scheme(name: str) -> tuple[str, str]:
+    """The scheme, which is empty for local disk, and what follows its `://`. Hadoop also writes `scheme:/path`."""
+    if not (parts := re.fullmatch(r"([A-Za-z][A-Za-z0-9+.-]*):(//?)(.*)", name, re.DOTALL)):
+        return "", name
+    scheme, rest = parts[1].lower(), parts[3] if parts[2] == "//" else f"/{parts[3]}"
+    host, slash, path = rest.partition("/")
+    if scheme == "file":
+        if host not in ("", "localhost"):
+            raise InputError("file:// is followed by a host's name: write file:///FOLDER, or the plain path")
+        return "", slash + path
+    if scheme == "dbfs":
+        raise InputError("dbfs: paths open only in Spark: use the mount /dbfs/FOLDER, or the store's own address")
+    if not host and scheme != "hdfs":
+        raise InputError(
+            f"a path that starts with {scheme}:/ names no bucket or host: write {scheme}://NAME/FOLDER "
+            f"(as a string, since pathlib drops a slash), or ./{parts[1]}:/ for a local folder"
+        )
+    return scheme, rest
 
 
 @functools.cache
@@ -176,6 +240,8 @@ def _file_system(scheme: str, authority: str) -> tuple[Any, str]:
     if scheme == "s3" and (endpoint := os.environ.get("AWS_ENDPOINT_URL")):
         # From a URI, pyarrow would ask Amazon for the bucket's region.
         return arrow_fs.S3FileSystem(endpoint_override=endpoint, region=os.environ.get("AWS_REGION")), authority
+    if not authority:  # as for Spark, this is the cluster's own HDFS
+        return arrow_fs.HadoopFileSystem("default", port=0), "/"
     return arrow_fs.FileSystem.from_uri(f"{scheme}://{authority}/")
 
 

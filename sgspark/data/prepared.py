@@ -7,19 +7,18 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from sgspark.config import Config
+from sgspark.contents import PREPARED
 from sgspark.data.carried import CARRIED
 from sgspark.data.drawing import Drawer
 from sgspark.data.phrases import PHRASES
 from sgspark.data.sample import SAMPLE
 from sgspark.data.sampling import SamplingTables
-from sgspark.data.shards import SCHEMAS, Shard, ShardReader, blaming
+from sgspark.data.shards import Shard, ShardReader, blaming
 from sgspark.errors import InputError
 from sgspark.records import VOCABULARY, Corpus, FileDigest, read_checked, write_vocabulary
 from sgspark.storage import Location
 
-MANIFEST, TABLES = "prepared.json", "sampling.parquet"
-CONTENTS = (MANIFEST, VOCABULARY, TABLES, PHRASES, *SCHEMAS)
-SCRATCH_CONTENTS = (*CONTENTS, CARRIED, SAMPLE)
+MANIFEST, TABLES = PREPARED.manifest, "sampling.parquet"
 
 
 @dataclass(frozen=True)

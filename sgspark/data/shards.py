@@ -21,7 +21,7 @@ from sgspark.data.drawing import Drawer
 from sgspark.data.sampling import keep_chances
 from sgspark.data.sentences import Sentences
 from sgspark.data.triples import Triples
-from sgspark.errors import DamagedShardError
+from sgspark.errors import DamagedShardError, SgsparkError
 from sgspark.storage import Location
 
 GROUP_IDS = 1 << 20  # the triples of a row group have about this many ids
@@ -197,6 +197,22 @@ def blaming(file: Location) -> Iterator[None]:
     try:
         yield
     except (OSError, ValueError, LookupError, TypeError) as error:
+        if isinstance(error, OSError) and not _proves_damaged(file):
+            raise SgsparkError(f"cannot read {file} ({error}): check the storage, and run again") from None
         damaged = DamagedShardError(f"the shard {file} is damaged ({error})")
-        damaged.passing = not file.is_local  # Arrow raises the same type when the network fails
+        damaged.passing = False
         raise damaged from None
+
+
+def _proves_damaged(file: Location) -> bool:
+    """Arrow raises OSError for a failed checksum and for a failed network alike. Fetching first tells them apart."""
+    try:
+        content = file.read()
+    except OSError as error:
+        return isinstance(error, FileNotFoundError)
+    try:
+        for _ in pq.ParquetFile(content, page_checksum_verification=True).iter_batches():
+            pass
+    except (OSError, ValueError):
+        return True
+    return False

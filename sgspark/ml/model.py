@@ -1,6 +1,7 @@
 """The fitted model, and how it is saved: Spark's `metadata/`, and an ordinary sgspark model in `model/`."""
 
 import functools
+import json
 import math
 import os
 import tempfile
@@ -13,18 +14,30 @@ from pyspark.ml.functions import array_to_vector
 from pyspark.ml.util import DefaultParamsReader, DefaultParamsWriter, MLReadable, MLReader, MLWritable, MLWriter
 from pyspark.sql import DataFrame
 
+from sgspark.contents import Contents
 from sgspark.errors import InputError
+from sgspark.folders import UNFINISHED, work_folder, working_in
+from sgspark.ml.hadoop import spark_location
 from sgspark.ml.means import means_of, row_by_row, vector_rows
 from sgspark.ml.params import Word2VecParams
-from sgspark.ml.session import HadoopPath, borrowed, token_column
+from sgspark.ml.session import borrowed, token_column
 from sgspark.model.embeddings import Embeddings, Ranking, Word
 from sgspark.model.files import load, save
 from sgspark.model.formats.parquet import MLLIB_CLASS
 from sgspark.model.importing import read_vectors
+from sgspark.publishing import Output, current
 from sgspark.storage import Location
 
 CLASS = "sgspark.ml.Word2VecModel"
 PARTITION_VALUES = 1 << 24
+# It also replaces a model that MLlib saved, and Hadoop's checksums, which would not fit the new files.
+SAVED = Contents(
+    "a saved Word2VecModel",
+    "metadata/part-00000",
+    files=r"(metadata|data)/\.?(part-.*|_SUCCESS(\.crc)?)"
+    r"|model/\.?(model\.json|(vocab|phrases)\.parquet|weights\.safetensors)(\.crc)?",
+    folders="metadata|data|model",
+)
 
 
 class Word2VecModel(Model, Word2VecParams, MLReadable["Word2VecModel"], MLWritable):
@@ -36,6 +49,9 @@ class Word2VecModel(Model, Word2VecParams, MLReadable["Word2VecModel"], MLWritab
         self._broadcasts: dict[SparkContext, Broadcast[Embeddings]] = {}  # its copies share this
         self._setDefault(vectorSize=embeddings.dim)
         self.setParams(**params)
+
+    def __repr__(self) -> str:
+        return f"Word2VecModel: uid={self.uid}, numWords={len(self.embeddings)}, vectorSize={self.embeddings.dim}"
 
     def getVectors(self) -> DataFrame:
         """The columns `word` and `vector`."""
@@ -85,22 +101,32 @@ class Word2VecModel(Model, Word2VecParams, MLReadable["Word2VecModel"], MLWritab
         return _Reader()
 
 
+class _SavedOutput(Output):
+    """As in Spark, `overwrite()` lets a model into any folder."""
+
+    @property
+    def is_finished(self) -> bool:
+        if (self.folder / UNFINISHED).exists():
+            return (self.folder / SAVED.manifest).exists()
+        return self.folder.is_folder() and bool(self.visible_names())
+
+
 class _Writer(MLWriter):
     def __init__(self, model: Word2VecModel) -> None:
         super().__init__()
         self._model = model
 
     def save(self, path: str) -> None:
-        """The files are made before Spark clears the path, so a failure to make them costs no earlier model."""
-        path = os.fspath(path)
-        with borrowed() as session, tempfile.TemporaryDirectory(prefix="sgspark-") as local:
-            if HadoopPath(session, path).exists() and not self.shouldOverwrite:
+        with borrowed() as session:
+            output = _SavedOutput(spark_location(session, os.fspath(path)), SAVED, self.shouldOverwrite)
+            if output.is_finished and not self.shouldOverwrite:
                 raise InputError(f"{path} already exists: choose another path, or use write().overwrite().save(path)")
-            save(self._model.embeddings, Location.of(local))
-            if self.shouldOverwrite:
-                self._handleOverwrite(path)
-            HadoopPath(session, f"{path}/model").upload(local)
-            DefaultParamsWriter.saveMetadata(self._model, path, session.sparkContext)
+            output.check_free()
+            metadata = DefaultParamsWriter._get_metadata_to_save(self._model, session.sparkContext)
+            with working_in(work := work_folder(output.folder, None), output.folder), output.filling(work) as draft:
+                save(self._model.embeddings, draft / "model")
+                (draft / SAVED.manifest).parent.make_folder()
+                (draft / SAVED.manifest).write(f"{metadata}\n".encode())
 
 
 class _Reader(MLReader[Word2VecModel]):
@@ -108,19 +134,39 @@ class _Reader(MLReader[Word2VecModel]):
         """A model that this class saved, or that MLlib's did."""
         path = os.fspath(path)
         with borrowed() as session, tempfile.TemporaryDirectory(prefix="sgspark-") as scratch:
-            if not HadoopPath(session, f"{path}/metadata").exists():
-                raise InputError(
-                    f"{path} is not a saved Word2VecModel: check the path, or for a folder made by `sgspark train` "
-                    "use Word2VecModel(sgspark.load(path))"
-                )
-            metadata = DefaultParamsReader.loadMetadata(path, session.sparkContext)
-            if metadata["class"] not in (CLASS, MLLIB_CLASS):
+            folder = current(spark_location(session, path))
+            metadata = _read_metadata(folder, path)
+            if metadata["class"] == CLASS:
+                embeddings = load(folder / "model")
+            elif metadata["class"] == MLLIB_CLASS:
+                embeddings = _read_mllib(folder, Location.of(scratch))
+            else:
                 raise InputError(f"{path} holds a {metadata['class']}: load it with that class")
-            HadoopPath(session, path).download(str(local := Location.of(scratch) / "saved"))
-            try:
-                embeddings = load(local / "model") if metadata["class"] == CLASS else read_vectors(local, "mllib")
-            except InputError as error:
-                raise InputError(str(error).replace(str(local), path)) from None
         model = Word2VecModel(embeddings)._resetUid(metadata["uid"])
         DefaultParamsReader.getAndSetParams(model, metadata)
         return model
+
+
+def _read_metadata(folder: Location, path: str) -> dict[str, Any]:
+    entries = (folder / "metadata").entries() if (folder / "metadata").is_folder() else []
+    parts = [folder.at(entry.path) for entry in entries if entry.base_name.startswith("part-")]
+    if not parts:
+        raise InputError(
+            f"{path} is not a saved Word2VecModel: check the path, or for a folder made by `sgspark train` "
+            "use Word2VecModel(sgspark.load(path))"
+        )
+    try:
+        return json.loads(b"".join(part.read().to_pybytes() for part in parts))
+    except ValueError:
+        raise InputError(f"{parts[0]} is damaged: restore {path} from a copy") from None
+
+
+def _read_mllib(folder: Location, scratch: Location) -> Embeddings:
+    """By way of a local copy, since the importer opens paths by name, with pyarrow's credentials and not Spark's."""
+    for name in filter(SAVED.has_file, folder.file_names()):
+        (scratch / name).parent.make_folder()
+        (folder / name).bring_to(scratch / name)
+    try:
+        return read_vectors(scratch, "mllib")
+    except InputError as error:
+        raise InputError(str(error).replace(str(scratch), str(folder))) from None

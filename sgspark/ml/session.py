@@ -1,17 +1,14 @@
-"""Working inside the caller's session: its Python workers, its columns and its file systems."""
+"""Working inside the caller's session: its Python workers and its columns."""
 
 import contextlib
 import re
 import threading
 from collections.abc import Iterator
-from typing import Any
 
-from py4j.protocol import Py4JError
 from pyspark.sql import Column, DataFrame, SparkSession
 
 from sgspark.config import RunConfig
 from sgspark.errors import InputError
-from sgspark.spark.failures import root_cause
 from sgspark.spark.session import spark_context
 
 # Tuners call from several threads. Two trainings at once could each hold cores that the other waits for.
@@ -38,24 +35,3 @@ def token_column(dataset: DataFrame, name: str | None) -> tuple[Column, bool]:
             f"inputCol is {name!r}: name a column of strings, or of arrays of strings or integers, of: {columns}"
         )
     return dataset[f"`{found[0].replace('`', '``')}`"], kinds[found[0]] == "string"
-
-
-class HadoopPath:
-    """A path as Spark reads it, on its default file system and with its credentials, like a pipeline's other stages."""
-
-    def __init__(self, session: SparkSession, path: str) -> None:
-        self._java: Any = session._jvm.org.apache.hadoop.fs.Path  # type: ignore[union-attr]
-        self._path = self._java(path)
-        self._fs = self._path.getFileSystem(session._jsparkSession.sessionState().newHadoopConf())
-
-    def exists(self) -> bool:
-        return bool(self._fs.exists(self._path))
-
-    def upload(self, local: str) -> None:
-        self._fs.copyFromLocalFile(self._java("file", None, local), self._path)
-
-    def download(self, local: str) -> None:
-        try:
-            self._fs.copyToLocalFile(False, self._path, self._java("file", None, local), True)
-        except Py4JError as error:  # Hadoop keeps checksums of its own, and names a file that fails them
-            raise InputError(f"cannot read {self._path} ({root_cause(error)}): check it, or restore it") from None

@@ -3,13 +3,12 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from sgspark import contents
 from sgspark.config import Config, TokenizerConfig
-from sgspark.data.phrases import PHRASES
-from sgspark.model.weights import WEIGHTS
-from sgspark.records import VOCABULARY, Corpus, FileDigest, Training
+from sgspark.records import Corpus, FileDigest, Training
 
-CARD = "model.json"
-CONTENTS = (CARD, VOCABULARY, WEIGHTS, PHRASES)
+CONTENTS = contents.MODEL
+CARD = CONTENTS.manifest
 
 # Only an imported model lacks a history. As with typeshed's MaybeNone, code that trained its model need not check.
 if TYPE_CHECKING:

@@ -4,6 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from sgspark import contents
 from sgspark.errors import InputError
 from sgspark.model import EXPORTS
 from sgspark.model.formats import parquet, projector, word2vec
@@ -24,11 +25,11 @@ def export(vocabulary: pa.Table, vectors: np.ndarray, path: PathLike, format: st
         case "mllib":
             if vectors.size >= 2**31:
                 raise InputError(f"MLlib holds under 2^31 values, and this model has {vectors.size:,}: export parquet")
-            with staging(path, parquet.MLLIB_CONTENTS, overwrite) as folder:
+            with staging(path, contents.MLLIB, overwrite) as folder:
                 parquet.write_mllib(folder, vocabulary, vectors)
         case "projector":
             _refuse(words, projector.BREAKS, "the projector's labels cannot hold tabs or line breaks")
-            with staging(path, projector.CONTENTS, overwrite) as folder:
+            with staging(path, contents.PROJECTOR, overwrite) as folder:
                 projector.write(folder, vocabulary, vectors)
         case _:
             raise InputError(f"the export format must be {' or '.join(EXPORTS)}, not {format!r}")

@@ -12,19 +12,29 @@ from sgspark.model.card import CARD, ModelCard
 from sgspark.model.catalog import folder_of, read_catalog
 from sgspark.model.embeddings import Embeddings
 from sgspark.model.weights import NAMES, WEIGHTS, parse_weights, write_weights
+from sgspark.publishing import current
 from sgspark.records import VOCABULARY, read_checked, read_table, write_vocabulary
 from sgspark.storage import Location, PathLike
 
 
 def load(path: PathLike | Location) -> Embeddings:
     """Open a model's folder, a store's current version or `STORE@ID`, checking every file against its checksum."""
-    folder = locate(path)
+    published = _published(path)
     while True:
         try:
-            return _read(folder)
+            return _read(published[0])
         except (InputError, OSError):
-            if folder == (folder := locate(path)):  # or else the store has moved on, and pruned what was being read
+            if published == (published := _published(path)):  # or else it was replaced or pruned while being read
                 raise
+
+
+def _published(path: PathLike | Location) -> tuple[Location, bytes | None]:
+    """The folder that holds the model's files now, and its card, which tells one model there from the next."""
+    folder = current(locate(path))
+    try:
+        return folder, (folder / CARD).read().to_pybytes()
+    except OSError:
+        return folder, None
 
 
 def locate(path: PathLike | Location) -> Location:

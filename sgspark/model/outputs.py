@@ -1,26 +1,24 @@
 """The files and folders that commands make from a model. None replaces anything unasked, or appears half-written."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import pyarrow as pa
 
+from sgspark.contents import Contents
 from sgspark.errors import InputError
-from sgspark.folders import CATALOG, REMOVED, Output, is_store, is_version, work_folder, working_in
-from sgspark.model.card import CARD, CONTENTS
+from sgspark.folders import check_not_reserved, work_folder, working_in
+from sgspark.publishing import Output
 from sgspark.storage import Location, PathLike
 
 
 def free_file(path: PathLike, overwrite: bool) -> Location:
     """Call this before any long work, so that a refusal is quick."""
     file = Location.of(path)
+    check_not_reserved(file)
     if file.exists():
         if not file.info().is_file:
             raise InputError(f"{file} is a folder, a pipe or a device: name a file to write")
-        if file.name in CONTENTS and (file.parent / CARD).exists():
-            raise InputError(f"{file} is part of a model: choose another path")
-        if (file.name in (CATALOG, REMOVED) and is_store(file.parent)) or is_version(file.parent):
-            raise InputError(f"{file} is part of a store: choose another path")
         if not overwrite:
             raise InputError(f"{file} already exists: choose another path, or give --overwrite")
     return file
@@ -37,17 +35,9 @@ def writing(file: Location) -> Iterator[pa.NativeFile]:
 
 
 @contextlib.contextmanager
-def staging(path: PathLike, contents: Sequence[str], overwrite: bool) -> Iterator[Location]:
-    """A scratch folder whose `contents` then go into the folder `path`. The first must hold "sgspark_version"."""
+def staging(path: PathLike | Location, contents: Contents, overwrite: bool) -> Iterator[Location]:
+    """A folder to write `contents` into. Leaving the block publishes them as the folder `path`."""
     output = Output(Location.of(path), contents, overwrite)
     output.check_free()
-    with working_in(work := work_folder(output.folder, None), output.folder):
-        (staged := work / "staged").make_folder()
-        try:
-            yield staged
-            with output.filling():
-                for name in output.present_in(staged):
-                    (output.folder / name).parent.make_folder()
-                    (staged / name).bring_to(output.folder / name)
-        finally:
-            staged.remove()
+    with working_in(work := work_folder(output.folder, None), output.folder), output.filling(work) as draft:
+        yield draft

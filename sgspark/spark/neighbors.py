@@ -6,10 +6,10 @@ candidates passes through the driver. A part's content depends on the plan alone
 
 import contextlib
 import functools
+import itertools
 import math
-import re
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Unpack
 
 import numpy as np
@@ -18,21 +18,22 @@ import pyarrow.parquet as pq
 from pyspark import Broadcast, SparkContext, TaskContext
 from pyspark.resource import ResourceProfileBuilder, TaskResourceRequests
 
+from sgspark import contents
 from sgspark.config import Config, gather_settings
 from sgspark.errors import InputError
-from sgspark.folders import Output, check_room, work_folder, working_in
+from sgspark.folders import check_room, work_folder, working_in
 from sgspark.manifest import fingerprint, write_manifest
 from sgspark.model.embeddings import Embeddings, Filter
 from sgspark.model.files import load, locate
 from sgspark.model.search import Search, check_k
 from sgspark.progress import Progress
+from sgspark.publishing import Output
 from sgspark.records import FileDigest
 from sgspark.spark.jobs import Jobs
 from sgspark.spark.preflight import check_executors
 from sgspark.spark.session import is_local, spark_context
 from sgspark.storage import Location, PathLike
 
-MANIFEST = "_neighbors.json"  # with the _, Spark and pyarrow read the folder as a table
 PART_ROWS = 1 << 20
 CANDIDATES_PER_TASK = 1 << 14  # with a task for each so many, opening the model is a small part of its time
 ROW_BYTES = 16  # about, on disk
@@ -80,8 +81,7 @@ def neighbors(
     vectors = load(source)
     candidates, card = vectors.candidate_rows(**among), vectors.card
     identity = fingerprint(card.weights, card.vocabulary, int(k), None if candidates is None else candidates.tobytes())
-    earlier = [entry.base_name for entry in folder.entries()] if folder.is_folder() else []
-    result = Output(folder, [MANIFEST, *filter(re.compile(r"part-\d+\.parquet").fullmatch, earlier)], overwrite)
+    result = Output(folder, contents.TABLE, overwrite)
     result.check_free()
     offered = len(vectors) if candidates is None else len(candidates)
     rows, work = len(vectors) * min(k, offered), work_folder(folder, config.run.work_dir)
@@ -90,7 +90,7 @@ def neighbors(
         with spark_context(config.run) as context, progress.stage("Searching") as update:
             jobs = Jobs(context)
             local_gpus, assigned = _gpus(context, config.run.device)
-            check_executors(jobs, config, [work], source)
+            check_executors(jobs, config, [work], source, output=folder)
             slots = context.defaultParallelism
             tasks = slots * math.ceil(offered / CANDIDATES_PER_TASK / slots)
             parts = min(len(vectors), tasks * math.ceil(rows / PART_ROWS / tasks))
@@ -108,13 +108,26 @@ def neighbors(
                 devices = set(jobs.collect(stage, update))
             finally:
                 shared.destroy()
-        names = [table.part(number) for number in range(parts)]
-        with Output(folder, [*result.contents, *names], overwrite).filling():
-            for name in names:
-                (staged / name).bring_to(folder / name)
-            write_manifest(folder / MANIFEST, table)
+        with result.filling(work) as draft:
+            _write_table(table, staged, draft)
     where = f", searched on {' and '.join(sorted(devices))}," if devices else ""
     progress.say(f"Saved the neighbours of {len(vectors):,} words among {offered:,}{where} in {folder}")
+
+
+def _write_table(table: Table, staged: Location, draft: Location) -> None:
+    """Off local disk the parts become one file, the most that an object store can show to any reader in one step."""
+    names = [table.part(number) for number in range(table.parts)]
+    if draft.is_local:
+        for name in names:
+            (staged / name).bring_to(draft / name)
+    else:
+        parts = (pq.ParquetFile((staged / name).read()).read() for name in names)
+        first = next(parts)
+        with (draft / names[0]).writing() as stream, pq.ParquetWriter(stream, first.schema) as writer:
+            for part in itertools.chain([first], parts):
+                writer.write_table(part)
+        table = replace(table, parts=1)
+    write_manifest(draft / contents.TABLE.manifest, table)
 
 
 def _gpus(context: SparkContext, device: str) -> tuple[int, bool]:

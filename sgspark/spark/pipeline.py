@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any
 
+from sgspark import contents
 from sgspark.config import Config
 from sgspark.data import prepared as prepared_files
 from sgspark.data.carried import Carried
@@ -14,14 +15,15 @@ from sgspark.data.phrases import read_phrases, write_phrases
 from sgspark.data.prepared import Prepared
 from sgspark.data.shards import disk_remedy
 from sgspark.errors import DamagedShardError, InputError, SgsparkError
-from sgspark.folders import Output, check_room, probe_place, work_folder, working_in
+from sgspark.folders import check_not_reserved, check_room, probe_place, work_folder, working_in
 from sgspark.manifest import fingerprint, read_manifest, write_manifest
 from sgspark.model import card as model_files
 from sgspark.model.card import ModelCard
 from sgspark.model.files import load
 from sgspark.progress import Progress
+from sgspark.publishing import Output
 from sgspark.records import VOCABULARY, read_checked
-from sgspark.spark.counting import counted
+from sgspark.spark.counting import Counted, counted
 from sgspark.spark.jobs import Jobs
 from sgspark.spark.launch import launch
 from sgspark.spark.layout import plan_layout
@@ -56,18 +58,28 @@ def prepare(request: Request) -> None:
         raise InputError(f"{place} is prepared already: give it to `sgspark train`")
     source = open_source(request.inputs, config, folder)
     config = source.config
-    output, identity = Output(folder, prepared_files.CONTENTS, request.overwrite), shards_fingerprint(source, config)
+    output, identity = Output(folder, contents.PREPARED, request.overwrite), shards_fingerprint(source, config)
     earlier = None if request.overwrite else finished_shards(folder, identity)
+    work = work_folder(folder, config.run.work_dir)
     if earlier and replace(earlier.settings, sampling=earlier.settings.sampling.as_given()) == config.portable():
+        _finish_publishing(output, work)
         return progress.say(f"{folder} was already prepared from this input with these settings")
     output.check_free()
-    work = work_folder(folder, config.run.work_dir)
     with working_in(work, folder), runner(config.run, progress, source.size) as jobs:
-        check_executors(jobs, config, [work, probe_place(folder)])
+        check_executors(jobs, config, [work, probe_place(folder)], output=folder)
+        output.recover(work)  # a killed run's draft takes room
         with counted(jobs, source, config, work, progress) as corpus:
             check_room(folder, corpus.shard_bytes, f"{disk_remedy(config.sampling)}use a larger disk")
-            write_prepared(jobs, corpus, output, identity, progress)
+            with output.filling(work) as draft:
+                write_prepared(jobs, corpus, draft, identity, progress)
     progress.say(f"Prepared {folder}")
+
+
+def _finish_publishing(output: Output, work: Location) -> None:
+    """For a run that finds its result there already: the run that made it may have been killed in its last steps."""
+    if output.needs_recovery:
+        with working_in(work, output.folder):
+            output.recover(work)
 
 
 class TrainRun:
@@ -78,7 +90,8 @@ class TrainRun:
     ) -> None:
         """A run in a store gives the settings to start from, its `work` folder, and the `history` that it builds on."""
         self.progress, self.config = request.progress, (base or Config()).updated(request.settings)
-        self.output = Output(request.output, model_files.CONTENTS, request.overwrite)
+        check_not_reserved(request.output)
+        self.output = Output(request.output, contents.MODEL, request.overwrite)
         self.work = work or work_folder(request.output, self.config.run.work_dir)
         self.prepared: Prepared | None = None
         self.shards = prepared_input(request.paths) or self.work / "prepared"
@@ -104,6 +117,7 @@ class TrainRun:
     def train(self) -> None:
         folder, output = self.output.folder, self.output
         if not output.overwrite and output.is_finished and load(folder).card.fingerprint == self.identity:
+            _finish_publishing(output, self.work)
             return self.progress.say(f"{folder} was already trained on this input with these settings")
         output.check_free()
         words = self.run().words
@@ -111,6 +125,7 @@ class TrainRun:
 
     def run(self) -> Prepared:
         with working_in(self.work, self.output.folder):
+            self.output.recover(self.work)  # a killed run's draft takes room
             with contextlib.ExitStack() as spark, ThreadPoolExecutor(1) as meanwhile:
                 alone = needs_no_cluster(self.config.run)
                 jobs, plan = spark.enter_context(self._planned(write=True))
@@ -135,7 +150,8 @@ class TrainRun:
         config = self.config
         with runner(config.run, self.progress, 0 if self.prepared else self.source.size, trains=write) as jobs:
             layout = plan_layout(jobs.context, config.run)
-            host_bytes = check_executors(jobs, config, [self.work], self.shards if self.prepared else None, layout.gpus)
+            given = self.shards if self.prepared else None
+            host_bytes = check_executors(jobs, config, [self.work], given, layout.gpus, output=self.output.folder)
             self.prepared = self.prepared or finished_shards(self.shards, self.shards_identity)
 
             def checked_plan(words: int, triples: int, shard_bytes: int) -> Plan:
@@ -158,9 +174,17 @@ class TrainRun:
                     self.config = corpus.config
                     plan = checked_plan(len(corpus.vocabulary), corpus.triples, corpus.shard_bytes)
                     if write:
-                        scratch = Output(self.shards, prepared_files.SCRATCH_CONTENTS, overwrite=True)
-                        self.prepared = write_prepared(jobs, corpus, scratch, self.shards_identity, self.progress)
+                        self.prepared = self._write_scratch_shards(jobs, corpus)
             yield jobs, plan
+
+    def _write_scratch_shards(self, jobs: Jobs, corpus: Counted) -> Prepared:
+        self.shards.make_folder()
+        try:
+            return write_prepared(jobs, corpus, self.shards, self.shards_identity, self.progress)
+        except BaseException:
+            with contextlib.suppress(OSError):  # no run can use unfinished shards
+                self.shards.remove()
+            raise
 
     def _launch(self, jobs: Jobs, job: Job, plan: Plan) -> Result:
         try:
@@ -207,6 +231,6 @@ class TrainRun:
         phrases = write_phrases(staged, read_phrases(self.shards, job.prepared.phrases))
         write_manifest(staged / model_files.CARD, replace(self._card(job, result), phrases=phrases))
         try:
-            self.output.publish(staged)
+            self.output.publish(staged, self.work)
         except InputError as error:  # something took the output meanwhile; the user must learn where the model is
             raise InputError(f"{error}; the new model is in {staged}") from None

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from sgspark.config import Config
 from sgspark.errors import InputError, SgsparkError
+from sgspark.folders import PROBE, probe_place
 from sgspark.spark.jobs import Jobs
 from sgspark.spark.session import is_local
 from sgspark.storage import Location
@@ -14,16 +15,32 @@ from sgspark.training.memory import host_bytes
 from sgspark.version import VERSION
 
 SHIP = "install the driver's version on every node, or ship it with --py-files or --archives"
+VANISHING = (
+    "in cluster deploy mode, {} is on the driver's own disk and would vanish with it: "
+    "name a place on shared storage, such as s3://BUCKET/FOLDER, hdfs:///FOLDER or a mount that all nodes have"
+)
 
 
 def check_executors(
-    jobs: Jobs, config: Config, folders: Sequence[Location], prepared: Location | None = None, gpus: bool | None = None
+    jobs: Jobs,
+    config: Config,
+    folders: Sequence[Location],
+    prepared: Location | None = None,
+    gpus: bool | None = None,
+    output: Location | None = None,
 ) -> int:
     """Check that executors have this sgspark, can write the `folders` and read `prepared`, and can train.
 
-    `gpus` is None if they need not train. Returns the least memory of their hosts.
+    `gpus` is None if they need not train. The `output` must outlast the driver.
+    Returns the least memory of their hosts.
     """
     run = config.run
+    # In cluster deploy mode the driver's own disks go with its container, so a local output must be a shared mount.
+    mount, vanishing = None, VANISHING.format(output)
+    if output and output.is_local and jobs.context.getConf().get("spark.submit.deployMode") == "cluster":
+        if output.same_disk(Location.of(".")) or output.same_disk(Location.of("/")):
+            raise InputError(vanishing)
+        mount = probe_place(output) / f".{uuid.uuid4().hex}{PROBE}"
     needed = [] if gpus is None else ["torch", "triton"] if gpus and not config.training.torch_kernel else ["torch"]
 
     def check_packages() -> None:
@@ -34,7 +51,8 @@ def check_executors(
     if is_local(jobs.context.master):
         check_packages()
         return host_bytes()
-    tokens, expected = [folder / f".{uuid.uuid4().hex}.probe" for folder in folders], VERSION
+    tokens, expected = [folder / f".{uuid.uuid4().hex}{PROBE}" for folder in folders], VERSION
+    written = [*tokens, mount] if mount else tokens
 
     def probe(numbers: Iterable[int]) -> Iterator[int]:
         from sgspark.version import VERSION as installed
@@ -48,10 +66,12 @@ def check_executors(
             choose_device("cuda", local_gpus())
         if prepared and not prepared.exists():
             raise InputError(f"an executor cannot see {prepared}: put it on storage that all nodes share")
+        if mount and not mount.exists():
+            raise InputError(vanishing)
         for token in tokens:
             try:
                 token.read()
-                (reply := token.parent / f".{uuid.uuid4().hex}.probe").write(b"")
+                (reply := token.parent / f".{uuid.uuid4().hex}{PROBE}").write(b"")
                 reply.remove()
             except OSError as error:
                 raise InputError(
@@ -67,7 +87,7 @@ def check_executors(
             raise SgsparkError(f"no executor ran a task in {run.timeout:g} s: check that the cluster has free cores")
 
     tasks = max(2, jobs.context.defaultParallelism)
-    for token in tokens:
+    for token in written:
         token.write(b"?")
     try:
         probes = jobs.context.parallelize(range(tasks), tasks).mapPartitions(jobs.reporting(probe))
@@ -77,5 +97,5 @@ def check_executors(
             raise InputError(f"the executors lack a package ({str(error).partition(': ')[2]}): {SHIP}") from None
         raise
     finally:
-        for token in tokens:
+        for token in written:
             token.remove()

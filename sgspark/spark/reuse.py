@@ -8,7 +8,8 @@ from sgspark.config import PREPARE_SECTIONS, SETTINGS, Config
 from sgspark.data.prepared import MANIFEST, Prepared
 from sgspark.errors import InputError
 from sgspark.folders import UNFINISHED
-from sgspark.manifest import fingerprint, read_manifest
+from sgspark.manifest import fingerprint, parse_manifest
+from sgspark.publishing import current
 from sgspark.spark.sources import Source
 from sgspark.storage import Location
 from sgspark.values import without_secrets
@@ -19,9 +20,15 @@ def shards_fingerprint(source: Source, config: Config) -> str:
 
 
 def finished_shards(folder: Location, identity: str) -> Prepared | None:
-    """What an earlier run left in `folder`, if it is whole and was made from the same input and settings."""
+    """What an earlier run left in `folder`, if it is whole and was made from the same input and settings.
+
+    A failure of the storage is raised, since the caller removes shards that it cannot use.
+    """
+    folder = current(folder)
+    if not (manifest := folder / MANIFEST).info().is_file:
+        return None
     with contextlib.suppress(InputError):
-        prepared = read_manifest(folder / MANIFEST, Prepared)
+        prepared = parse_manifest(manifest.read(), manifest, Prepared)
         if prepared.fingerprint == identity:
             prepared.check_files(folder, prepared.settings.sampling.epochs)
             return prepared
@@ -30,10 +37,10 @@ def finished_shards(folder: Location, identity: str) -> Prepared | None:
 
 def prepared_input(inputs: Sequence[Location]) -> Location | None:
     for place in filter(Location.is_folder, inputs):
-        if (place / MANIFEST).exists():
+        if ((folder := current(place)) / MANIFEST).exists():
             if len(inputs) > 1:
                 raise InputError(f"{place} is a prepared folder, which must be the only input")
-            return place
+            return folder
         if (place / UNFINISHED).exists():
             raise InputError(f"{place} was left unfinished: run the command that was making it again")
     return None

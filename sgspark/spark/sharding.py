@@ -10,12 +10,11 @@ from sgspark.data import sentences
 from sgspark.data.carried import CARRIED
 from sgspark.data.drawing import Drawer
 from sgspark.data.phrases import write_phrases
-from sgspark.data.prepared import Prepared, check_trainable, write_tables
+from sgspark.data.prepared import MANIFEST, Prepared, check_trainable, write_tables
 from sgspark.data.sample import NO_SAMPLE, SAMPLE, split_off
 from sgspark.data.sampling import SamplingTables
 from sgspark.data.shards import Shard, shard_count, write_shards
 from sgspark.data.tokenizer import Tokens
-from sgspark.folders import Output
 from sgspark.manifest import write_manifest
 from sgspark.progress import Progress, Update
 from sgspark.records import write_table
@@ -25,19 +24,20 @@ from sgspark.spark.jobs import Jobs
 from sgspark.storage import Location, size_text
 
 
-def write_prepared(jobs: Jobs, corpus: Counted, output: Output, fingerprint: str, progress: Progress) -> Prepared:
-    with output.filling(), progress.stage("Writing shards") as update:
+def write_prepared(jobs: Jobs, corpus: Counted, folder: Location, fingerprint: str, progress: Progress) -> Prepared:
+    """Write into the empty `folder`, the manifest last."""
+    with progress.stage("Writing shards") as update:
         tables = SamplingTables.of(corpus.counts, corpus.config.sampling)
-        digest = write_tables(output.folder, corpus.vocabulary, tables)
-        shards, placed, sample = _write(jobs, corpus, tables, output.folder, update)
+        digest = write_tables(folder, corpus.vocabulary, tables)
+        shards, placed, sample = _write(jobs, corpus, tables, folder, update)
         check_trainable(shards)
         totals = replace(corpus.totals, lone_tokens=corpus.totals.known_tokens - placed)
-        phrases = write_phrases(output.folder, corpus.phrases)
+        phrases = write_phrases(folder, corpus.phrases)
         prepared = Prepared(fingerprint, corpus.config.portable(), totals, len(tables.keep), digest, shards, phrases)
         if corpus.chosen:
-            counts = write_table(output.folder / CARRIED, corpus.chosen.counts)
-            prepared = replace(prepared, counts=counts, sample=write_table(output.folder / SAMPLE, sample))
-        write_manifest(output.manifest, prepared)
+            counts = write_table(folder / CARRIED, corpus.chosen.counts)
+            prepared = replace(prepared, counts=counts, sample=write_table(folder / SAMPLE, sample))
+        write_manifest(folder / MANIFEST, prepared)
     if totals.lone_tokens:
         progress.say(f"Kept tokens that make no pair, being alone in their sentence: {totals.lone_tokens:,}")
     triples, files = sum(shard.triples for shard in shards), {shard.path: shard.bytes for shard in shards}

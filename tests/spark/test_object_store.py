@@ -1,13 +1,20 @@
 """Input, work folder and model on a local S3 server."""
 
+import contextlib
+import gc
+import itertools
+import os
+from unittest import mock
+
 import boto3
 import pytest
 from moto.server import ThreadedMotoServer
 
 import sgspark
-from sgspark import locks, storage
+from sgspark import contents, locks, storage
+from sgspark.publishing import Output
 from sgspark.storage import Location
-from tests.corpora import purity
+from tests.corpora import purity, save_model
 from tests.spark.processes import SGSPARK
 
 SECRET = "not-a-real-secret"
@@ -47,6 +54,43 @@ def test_a_whole_run_in_a_bucket(bucket, run, topics_file):
     assert purity(model.words, model.vectors) > 0.98
     model.export("s3://corpora/vectors.txt", "word2vec-text")
     assert bucket.Object("vectors.txt").get()["Body"].read().startswith(b"200 100\n")
+
+
+@pytest.mark.parametrize("megabytes", [0, 11])  # pyarrow sends a part for each 10 MB
+def test_an_interrupted_write_leaves_the_old_object(bucket, megabytes):
+    (file := Location.of("s3://corpora/vectors.txt")).write(b"old")
+    with contextlib.suppress(SystemExit), file.writing() as stream:
+        stream.write(b"half" + bytes(megabytes << 20))
+        raise SystemExit(143)
+    del stream
+    gc.collect()
+    assert bucket.Object("vectors.txt").get()["Body"].read() == b"old"
+
+
+def test_a_model_opens_whichever_copy_is_refused_and_the_rerun_tidies_up(bucket):
+    output, work = Output(Location.of("s3://corpora/model"), contents.MODEL, overwrite=True), Location.of("work")
+    old, new = (Location.of(save_model(name, {name: (1, 2)})) for name in ("old", "new"))
+    bring_to, seen = Location.bring_to, []
+
+    def refusing(refused):
+        copies = itertools.count()
+
+        def copy(source, target):
+            if next(copies) == refused:
+                raise PermissionError("403")
+            bring_to(source, target)
+
+        return mock.patch.object(Location, "bring_to", copy)
+
+    output.publish(old, work)
+    for refused in (2, 4):  # the draft's last copy, and one to a plain name
+        with refusing(refused), pytest.raises(PermissionError):
+            output.publish(new, work)
+        seen += sgspark.load("s3://corpora/model").words
+    assert seen == ["old", "new"]
+    output.recover(work)
+    assert [entry.base_name for entry in output.folder.entries()] == sorted(os.listdir("new"))
+    assert sgspark.load("s3://corpora/model").words == ["new"]
 
 
 def test_a_live_lease_is_respected_and_a_dead_one_is_taken_over(bucket, monkeypatch):

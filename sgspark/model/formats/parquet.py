@@ -9,13 +9,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from sgspark.contents import MLLIB
 from sgspark.data.paths import find_files
 from sgspark.model.formats import as_lists, row_blocks
+from sgspark.publishing import current
 from sgspark.storage import Location
 from sgspark.version import VERSION
 
 MLLIB_CLASS = "org.apache.spark.ml.feature.Word2VecModel"
-MLLIB_CONTENTS = ("metadata/part-00000", "data/part-00000.parquet")
 
 
 def write(stream: pa.NativeFile, columns: pa.Table, vectors: np.ndarray) -> None:
@@ -27,7 +28,7 @@ def write(stream: pa.NativeFile, columns: pa.Table, vectors: np.ndarray) -> None
 
 
 def write_mllib(folder: Location, vocabulary: pa.Table, vectors: np.ndarray) -> None:
-    metadata, data = (folder / name for name in MLLIB_CONTENTS)
+    metadata, data = folder / MLLIB.manifest, folder / "data/part-00000.parquet"
     data.parent.make_folder()
     with data.writing() as stream:
         write(stream, vocabulary.select(["word"]), vectors)
@@ -46,7 +47,7 @@ def write_mllib(folder: Location, vocabulary: pa.Table, vectors: np.ndarray) -> 
 
 def read(source: Location) -> Iterator[tuple[pa.Table, np.ndarray]]:
     """Blocks of a file's rows, or of a folder's: the columns `word` and `count`, and the vectors."""
-    for file in (found.location for found in find_files([str(source)])):
+    for file in (found.location for found in find_files([str(current(source))])):
         try:
             with pq.ParquetFile(file.open(), page_checksum_verification=True) as table:
                 if missing := {"word", "vector"} - set(names := table.schema_arrow.names):
@@ -70,6 +71,7 @@ def _block(batch: pa.RecordBatch) -> tuple[pa.Table, np.ndarray]:
 
 def read_mllib(folder: Location) -> Iterator[tuple[pa.Table, np.ndarray]]:
     """The model of `pyspark.ml` or of the older `pyspark.mllib`, which also records its size."""
+    folder = current(folder)
     metadata, found = _mllib_metadata(folder), 0
     for block in read(folder / "data"):
         found += len(block[1])

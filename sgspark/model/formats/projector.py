@@ -3,11 +3,12 @@
 import numpy as np
 import pyarrow as pa
 
+from sgspark.contents import PROJECTOR
 from sgspark.model.formats import decimal_rows, row_blocks, write_lines
 from sgspark.storage import Location
 from sgspark.version import VERSION
 
-CONTENTS = CONFIG, TENSORS, LABELS = "projector_config.pbtxt", "tensors.tsv", "metadata.tsv"
+CONFIG, TENSORS, LABELS = PROJECTOR.manifest, "tensors.tsv", "metadata.tsv"
 BREAKS = r"[\t\r\n]"  # what no label can hold
 
 

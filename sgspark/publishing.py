@@ -1,0 +1,258 @@
+"""The one way to publish a folder: it appears whole or not at all, and the old result opens until then.
+
+A result is written as a hidden draft. What follows depends on what the output holds:
+
+- Nothing, on local disk: the draft is renamed to the output.
+- Nothing, on an object store: the output is its own draft, marked as unfinished until its manifest is there.
+- An earlier result: a pointer to the draft commits it in one write, and readers follow that through `current`. The
+  files then get their plain names, and the pointer goes. If the writer dies in between, the next one finishes.
+
+Other programs follow no pointer. On local disk they see a complete stand-in while the plain names change.
+"""
+
+import contextlib
+import os
+import re
+import shutil
+import uuid
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+import xxhash
+
+from sgspark import local_disk
+from sgspark.contents import Contents
+from sgspark.errors import InputError
+from sgspark.folders import POINTER, PROBE, UNFINISHED, check_not_reserved, is_manifest
+from sgspark.storage import PARTIAL, Location
+
+DRAFT = "_sgspark-draft-"
+COPIES_AT_ONCE = 8  # an object store's own copy is slow for one file, and costs this process nothing
+
+
+def current(folder: Location) -> Location:
+    """Where to read the result that was last committed to `folder`."""
+    if folder.is_folder() and (folder / POINTER).exists():
+        with contextlib.suppress(FileNotFoundError):  # its writer has just finished
+            name = (folder / POINTER).read().to_pybytes().decode(errors="replace")
+            if re.fullmatch(rf"{DRAFT}[0-9a-f-]+", name) and (folder / name).exists():
+                return folder / name
+    return folder
+
+
+@dataclass(frozen=True)
+class Output:
+    """A result folder. Methods that take a `work` folder need its lock held: that proves its earlier drafts dead."""
+
+    folder: Location
+    contents: Contents
+    overwrite: bool
+
+    @property
+    def is_finished(self) -> bool:
+        return is_manifest(current(self.folder) / self.contents.manifest)
+
+    def check_free(self) -> None:
+        folder = self.folder
+        check_not_reserved(folder)
+        if folder.exists() and not folder.is_folder():
+            raise InputError(f"the output {folder} is a file: name a new or empty folder")
+        if self.is_finished:
+            if not self.overwrite:
+                raise InputError(f"{folder} already exists: choose another output, or give --overwrite")
+        elif self.visible_names() and not (folder / UNFINISHED).exists():
+            raise InputError(f"the output {folder} holds files that are not sgspark's: name a new or empty folder")
+
+    @contextlib.contextmanager
+    def filling(self, work: Location) -> Iterator[Location]:
+        """A folder to write the new result into, its manifest last. Leaving the block publishes it."""
+        self.check_free()
+        self.recover(work)
+        existed = self.folder.exists()
+        try:
+            draft = self._new_draft(work)
+            yield draft
+            self._commit(draft)
+        except BaseException:
+            with contextlib.suppress(OSError):  # the first error is the one to report
+                self._remove_leftovers(work)
+                if not existed and self.folder.is_folder() and not self.folder.entries():
+                    self.folder.remove()
+            raise
+        with contextlib.suppress(OSError):  # it is published, and the next writer removes what stays
+            self._remove_leftovers(work)
+
+    def publish(self, staged: Location, work: Location) -> None:
+        """Publish the files that are finished in `staged`. They stay there too, for a rerun."""
+        with self.filling(work) as draft:
+            self._copy(self._own_files(staged), staged, draft)
+
+    def recover(self, work: Location) -> None:
+        """Finish what a killed writer had committed, and remove what it had not."""
+        if (draft := current(self.folder)) != self.folder:
+            self._move_in(draft)
+        self._remove_leftovers(work)
+
+    @property
+    def needs_recovery(self) -> bool:
+        return any(_is_bookkeeping(entry.base_name) for entry in self.folder.entries())
+
+    def _new_draft(self, work: Location) -> Location:
+        folder, name = self.folder, f"{self._draft_prefix(work)}{uuid.uuid4().hex}"
+        if folder.is_local and not folder.exists():
+            (folder.parent / name).make_folder()
+            return folder.parent / name
+        if not self.is_finished:
+            folder.make_folder()
+            (folder / UNFINISHED).write(b"")
+            if not folder.is_local:
+                return folder
+        (folder / name).make_folder()
+        if folder.is_local:
+            local_disk.keep_private((folder / name).path, [(folder / own).path for own in self._own_files(folder)])
+        return folder / name
+
+    def _draft_prefix(self, work: Location) -> str:
+        return f"{DRAFT}{xxhash.xxh3_64_hexdigest(str(work).encode())}-"
+
+    def _commit(self, draft: Location) -> None:
+        folder, names = self.folder, draft.file_names()
+        if self.contents.manifest not in names:
+            raise FileNotFoundError(f"{draft / self.contents.manifest} was not written")
+        for name in names:
+            if name.endswith(PARTIAL):  # left by a task that was killed
+                (draft / name).remove()
+        if draft == folder:
+            return
+        self.check_free()  # again, since the writing may have taken hours
+        if not folder.exists() and folder.is_local:
+            return draft.replace(folder)
+        if draft.parent != folder:
+            draft.replace(folder / draft.name)
+            draft = folder / draft.name
+        if self.is_finished:
+            self._ready_to_replace(draft)
+            (folder / POINTER).write(draft.name.encode())
+        self._move_in(draft)
+
+    def _ready_to_replace(self, draft: Location) -> None:
+        """On local disk, give the new files the old ones' permissions, and have them outlast a power cut."""
+        if not self.folder.is_local:
+            return
+        old = self._own_files(self.folder)
+        for name in _finished_files(draft):
+            file = self.folder / name
+            if file.is_folder() or not file.parent.nearest_existing().is_folder():
+                raise InputError(f"something that is not sgspark's is in the way of {file}: move it, and run again")
+            (draft / name).sync()
+            if old:
+                local_disk.copy_permissions((self.folder / (name if name in old else old[0])).path, (draft / name).path)
+
+    def _move_in(self, draft: Location) -> None:
+        """Give the files of `draft`, which is inside the folder, their plain names."""
+        folder, beside = self.folder, self.folder.parent / f"{draft.name}-stand-in"
+        if folder.is_local and self._show_stand_in(draft, beside):
+            # The real folder, now at `beside`, goes back since it may be a program's working directory or be mounted
+            # in a container. If that fails, the stand-in is as good a result.
+            with contextlib.suppress(OSError):
+                self._replace_files(beside / draft.name, beside)
+                local_disk.exchange(folder.path, beside.path)
+                for entry in beside.entries():
+                    if not os.path.lexists((folder / entry.base_name).path):  # another program made it meanwhile
+                        (beside / entry.base_name).replace(folder / entry.base_name)
+        else:
+            self._replace_files(draft, folder)
+        with contextlib.suppress(OSError):
+            draft.remove()
+            if folder.is_local:
+                beside.remove()
+
+    def _show_stand_in(self, draft: Location, beside: Location) -> bool:
+        """Swap the folder for one of hard links to the new files and the user's. False if the disk cannot."""
+        try:
+            beside.remove()
+            Path(beside.path).mkdir(mode=0o700)
+            shutil.copytree(
+                self.folder.path,
+                beside.path,
+                symlinks=True,
+                ignore=lambda parent, names: list(filter(_is_bookkeeping, names)) if parent == self.folder.path else [],
+                copy_function=os.link,
+                dirs_exist_ok=True,
+            )
+            local_disk.copy_permissions(self.folder.path, beside.path)
+            self._replace_files(draft, beside)
+            local_disk.exchange(self.folder.path, beside.path)
+        except OSError:
+            return False
+        return True
+
+    def _replace_files(self, draft: Location, folder: Location) -> None:
+        """It can be run again from any point, since the draft keeps its files."""
+        new, old = _finished_files(draft), self._own_files(folder)
+        if len({*new, *old} - {self.contents.manifest}) > 1:  # one file changes in one step, and needs no such warning
+            (folder / self.contents.manifest).remove()
+        for name in sorted(set(old) - set(new)):
+            (folder / name).remove()
+        self._remove_empty_folders(folder)
+        self._copy(new, draft, folder)
+        folder.sync()
+        (folder / POINTER).remove()
+        (folder / UNFINISHED).remove()
+
+    def _copy(self, names: list[str], source: Location, target: Location) -> None:
+        manifest = self.contents.manifest
+        for parent in sorted({(target / name).parent.path for name in names} - {target.path}):
+            target.at(parent).make_folder()
+        with ThreadPoolExecutor(COPIES_AT_ONCE) as pool:
+            each = pool.map if source.is_object_store and target.is_object_store else map
+            list(each(lambda name: (source / name).bring_to(target / name), sorted(set(names) - {manifest})))
+        (source / manifest).bring_to(target / manifest)
+
+    def _remove_leftovers(self, work: Location) -> None:
+        """Remove the drafts of this work folder's runs, unless committed, and a first result that is not whole."""
+        folder, committed = self.folder, current(self.folder)
+        can_list_parent = folder.is_local and os.access(folder.parent.path, os.R_OK)
+        for place in (folder, folder.parent) if can_list_parent else (folder,):
+            for entry in place.entries():
+                if entry.base_name.startswith(self._draft_prefix(work)) and entry.path != committed.path:
+                    place.at(entry.path).remove()
+        if (folder / UNFINISHED).exists():
+            if not self.is_finished:
+                for name in self._own_files(folder):
+                    (folder / name).remove()
+                self._remove_empty_folders(folder)
+            (folder / UNFINISHED).remove()
+
+    def visible_names(self) -> list[str]:
+        names = (entry.base_name for entry in self.folder.entries())
+        return [name for name in names if not name.startswith(DRAFT) and not name.endswith((PARTIAL, PROBE))]
+
+    def _own_files(self, folder: Location) -> list[str]:
+        return [name for name, is_file in self._own_entries(folder, "") if is_file]
+
+    def _remove_empty_folders(self, folder: Location) -> None:
+        for name in [name for name, is_file in self._own_entries(folder, "") if not is_file]:
+            place = folder / name
+            if not place.entries() and not (place.is_local and Path(place.path).is_symlink()):
+                place.remove()
+
+    def _own_entries(self, place: Location, prefix: str) -> Iterator[tuple[str, bool]]:
+        """Each name of sgspark's, and whether it is a file. A folder comes after what it holds."""
+        for entry in place.entries():
+            name = prefix + entry.base_name
+            if entry.is_file and self.contents.has_file(name):
+                yield name, True
+            elif not entry.is_file and self.contents.has_folder(name):
+                yield from self._own_entries(place / entry.base_name, f"{name}/")
+                yield name, False
+
+
+def _is_bookkeeping(name: str) -> bool:
+    return name in (POINTER, UNFINISHED) or name.startswith(DRAFT)
+
+
+def _finished_files(draft: Location) -> list[str]:
+    return [name for name in draft.file_names() if not name.endswith(PARTIAL)]
