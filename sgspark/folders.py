@@ -39,7 +39,7 @@ def check_not_reserved(output: Location) -> None:
         if not output.is_local and folder.path == ".":  # above the bucket
             break
         name = output.path.removeprefix(folder.path).lstrip("/")
-        if name.partition("/")[0] in (CATALOG, REMOVED, VERSIONS) and is_store(folder):
+        if name.partition("/")[0] in (CATALOG, REMOVED, VERSIONS, "_catalog", "_locks") and is_store(folder):
             raise InputError(f"{output} is part of a store, whose versions never change: choose another path")
         for kind in (contents.MODEL, contents.PREPARED, contents.TABLE):
             is_own = kind.has_file(name) or kind.has_folder(name)
@@ -71,15 +71,17 @@ def working_in(work: Location, output: Location, finishes: bool = True) -> Itera
             local_disk.keep_private(work.path, [output.path, *(info.path for info in output.entries() if info.is_file)])
     spent = False
     try:
-        with locked(work, output):
+        with locked(work, output) as check_held:
             try:
                 yield
                 spent = finishes
             finally:
                 if spent or all(entry.base_name.startswith(LOCK) for entry in work.entries()):
-                    work.remove()
-                    for folder in itertools.takewhile(lambda folder: not folder.entries(), new_parents):
-                        folder.remove()
+                    with contextlib.suppress(InputError):  # this run stalled, and the folder is now another's
+                        check_held()
+                        work.remove()
+                        for folder in itertools.takewhile(lambda folder: not folder.entries(), new_parents):
+                            folder.remove()
     except OSError:
         if not spent:  # once the result is published, a failure to clean up is no failure of the run
             raise

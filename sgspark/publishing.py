@@ -24,7 +24,7 @@ import xxhash
 
 from sgspark import local_disk
 from sgspark.contents import Contents
-from sgspark.errors import InputError
+from sgspark.errors import BusyError, InputError
 from sgspark.folders import POINTER, PROBE, UNFINISHED, check_not_reserved, is_manifest
 from sgspark.storage import PARTIAL, Location
 
@@ -70,19 +70,19 @@ class Output:
         """A folder to write the new result into, its manifest last. Leaving the block publishes it."""
         self.check_free()
         self.recover(work)
-        existed = self.folder.exists()
+        existed, attempt = self.folder.exists(), f"{_draft_prefix(work)}{uuid.uuid4().hex}"
         try:
-            draft = self._new_draft(work)
+            draft = self._new_draft(attempt)
             yield draft
-            self._commit(draft)
+            self._commit(draft, attempt)
         except BaseException:
             with contextlib.suppress(OSError):  # the first error is the one to report
-                self._remove_leftovers(work)
+                self._remove_drafts(attempt)
+                if _is_marked_by(self.folder, attempt):
+                    self._remove_unfinished()
                 if not existed and self.folder.is_folder() and not self.folder.entries():
                     self.folder.remove()
             raise
-        with contextlib.suppress(OSError):  # it is published, and the next writer removes what stays
-            self._remove_leftovers(work)
 
     def publish(self, staged: Location, work: Location) -> None:
         """Publish the files that are finished in `staged`. They stay there too, for a rerun."""
@@ -93,39 +93,42 @@ class Output:
         """Finish what a killed writer had committed, and remove what it had not."""
         if (draft := current(self.folder)) != self.folder:
             self._move_in(draft)
-        self._remove_leftovers(work)
+        self._remove_drafts(_draft_prefix(work))
+        if (self.folder / UNFINISHED).exists():
+            self._remove_unfinished()
 
     @property
     def needs_recovery(self) -> bool:
         return any(_is_bookkeeping(entry.base_name) for entry in self.folder.entries())
 
-    def _new_draft(self, work: Location) -> Location:
-        folder, name = self.folder, f"{self._draft_prefix(work)}{uuid.uuid4().hex}"
+    def _new_draft(self, attempt: str) -> Location:
+        folder = self.folder
         if folder.is_local and not folder.exists():
-            (folder.parent / name).make_folder()
-            return folder.parent / name
-        if not self.is_finished:
-            folder.make_folder()
-            (folder / UNFINISHED).write(b"")
-            if not folder.is_local:
-                return folder
-        (folder / name).make_folder()
+            draft = folder.parent / attempt
+        elif folder.is_local or self.is_finished:
+            draft = folder / attempt
+        else:
+            draft = folder
+        draft.make_folder()
         if folder.is_local:
-            local_disk.keep_private((folder / name).path, [(folder / own).path for own in self._own_files(folder)])
-        return folder / name
+            local_disk.keep_private(draft.path, [(folder / name).path for name in self._own_files(folder)])
+        (draft / UNFINISHED).write(attempt.encode())
+        return draft
 
-    def _draft_prefix(self, work: Location) -> str:
-        return f"{DRAFT}{xxhash.xxh3_64_hexdigest(str(work).encode())}-"
-
-    def _commit(self, draft: Location) -> None:
+    def _commit(self, draft: Location, attempt: str) -> None:
         folder, names = self.folder, draft.file_names()
+        if not _is_marked_by(draft, attempt):  # this run stalled and lost its lease, so files may be missing
+            raise BusyError(f"another run took over {folder} while this one was writing it: run again")
         if self.contents.manifest not in names:
             raise FileNotFoundError(f"{draft / self.contents.manifest} was not written")
         for name in names:
             if name.endswith(PARTIAL):  # left by a task that was killed
                 (draft / name).remove()
         if draft == folder:
+            with contextlib.suppress(OSError):  # its manifest has published it
+                (folder / UNFINISHED).remove()
             return
+        (draft / UNFINISHED).remove()
         self.check_free()  # again, since the writing may have taken hours
         if not folder.exists() and folder.is_local:
             return draft.replace(folder)
@@ -134,7 +137,9 @@ class Output:
             draft = folder / draft.name
         if self.is_finished:
             self._ready_to_replace(draft)
-            (folder / POINTER).write(draft.name.encode())
+            (folder / POINTER).write(attempt.encode())
+        else:
+            (folder / UNFINISHED).write(attempt.encode())
         self._move_in(draft)
 
     def _ready_to_replace(self, draft: Location) -> None:
@@ -164,10 +169,9 @@ class Output:
                         (beside / entry.base_name).replace(folder / entry.base_name)
         else:
             self._replace_files(draft, folder)
-        with contextlib.suppress(OSError):
-            draft.remove()
-            if folder.is_local:
-                beside.remove()
+        for spent in (draft, beside) if folder.is_local else (draft,):
+            with contextlib.suppress(OSError):  # it is published, and the next writer removes what stays
+                spent.remove()
 
     def _show_stand_in(self, draft: Location, beside: Location) -> bool:
         """Swap the folder for one of hard links to the new files and the user's. False if the disk cannot."""
@@ -211,20 +215,22 @@ class Output:
             list(each(lambda name: (source / name).bring_to(target / name), sorted(set(names) - {manifest})))
         (source / manifest).bring_to(target / manifest)
 
-    def _remove_leftovers(self, work: Location) -> None:
-        """Remove the drafts of this work folder's runs, unless committed, and a first result that is not whole."""
+    def _remove_drafts(self, prefix: str) -> None:
+        """All whose names start so, but for one that is committed."""
         folder, committed = self.folder, current(self.folder)
         can_list_parent = folder.is_local and os.access(folder.parent.path, os.R_OK)
         for place in (folder, folder.parent) if can_list_parent else (folder,):
             for entry in place.entries():
-                if entry.base_name.startswith(self._draft_prefix(work)) and entry.path != committed.path:
+                if entry.base_name.startswith(prefix) and entry.path != committed.path:
                     place.at(entry.path).remove()
-        if (folder / UNFINISHED).exists():
-            if not self.is_finished:
-                for name in self._own_files(folder):
-                    (folder / name).remove()
-                self._remove_empty_folders(folder)
-            (folder / UNFINISHED).remove()
+
+    def _remove_unfinished(self) -> None:
+        """The mark of a first result, and its files unless they are all there."""
+        if not self.is_finished:
+            for name in self._own_files(self.folder):
+                (self.folder / name).remove()
+            self._remove_empty_folders(self.folder)
+        (self.folder / UNFINISHED).remove()
 
     def visible_names(self) -> list[str]:
         names = (entry.base_name for entry in self.folder.entries())
@@ -248,6 +254,14 @@ class Output:
             elif not entry.is_file and self.contents.has_folder(name):
                 yield from self._own_entries(place / entry.base_name, f"{name}/")
                 yield name, False
+
+
+def _draft_prefix(work: Location) -> str:
+    return f"{DRAFT}{xxhash.xxh3_64_hexdigest(str(work).encode())}-"
+
+
+def _is_marked_by(folder: Location, attempt: str) -> bool:
+    return (folder / UNFINISHED).exists() and (folder / UNFINISHED).read().to_pybytes() == attempt.encode()
 
 
 def _is_bookkeeping(name: str) -> bool:

@@ -1,5 +1,6 @@
 """Storage that fails, or whose user is killed, at a chosen call: the local disk, and an object store in memory."""
 
+import contextlib
 import errno
 import io
 import os
@@ -27,7 +28,7 @@ class Faults:
         monkeypatch.setattr(os, "link", self.watching(os.link))
         monkeypatch.setattr(os, "fsync", lambda descriptor: None)
         monkeypatch.setattr(local_disk, "exchange", self.watching(local_disk.exchange))
-        monkeypatch.setattr(folders, "locked", lambda work, output: io.BytesIO())  # locks have their own tests
+        monkeypatch.setattr(folders, "locked", lambda *_: contextlib.nullcontext(lambda: None))  # tested on their own
 
     def arm(self, kind, step):
         """At change number `step`: "error" fails that one, "interrupt" is a signal, and "kill" ends the process."""

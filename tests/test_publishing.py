@@ -18,7 +18,7 @@ import sgspark
 from sgspark import contents, local_disk
 from sgspark.config import Config
 from sgspark.data.prepared import MANIFEST, Prepared
-from sgspark.errors import DamagedShardError, InputError, SgsparkError
+from sgspark.errors import BusyError, DamagedShardError, InputError, SgsparkError
 from sgspark.manifest import read_manifest
 from sgspark.model import files
 from sgspark.model.outputs import staging
@@ -153,6 +153,12 @@ def test_so_does_a_signal(faults, sources, writer, root):
     stop_at_each_step(faults, sources, writer, root, "interrupt", OLD)
 
 
+@pytest.mark.parametrize("kind", ["error", "kill"])
+def test_so_does_a_first_result_in_an_empty_folder(faults, sources, kind):
+    Path("disk/out").mkdir(parents=True)
+    stop_at_each_step(faults, sources, "table", "disk", kind, None)
+
+
 def test_so_does_a_kill_on_a_disk_that_cannot_exchange_folders(faults, sources, monkeypatch):
     def refuse(first, second):
         raise OSError(errno.EINVAL, "as on NFS")
@@ -184,6 +190,19 @@ def test_the_users_files_stay_even_among_the_shards_and_so_does_the_folder_itsel
     write("prepare", sources, "out", NEW, overwrite=True)
     assert [file.read_text() for file in mine] == ["mine"] * 3
     assert (Path("out").stat().st_ino, os.listdir("out/triples"), os.listdir()) == (inode, ["epoch=1"], ["out"])
+
+
+def test_a_run_that_stalled_and_was_taken_for_dead_spares_its_successors_result(faults, sources):
+    write("model", sources, out := "s3://bucket/out", OLD, overwrite=False)
+
+    def stall():
+        with Output(Location.of(out), contents.MODEL, overwrite=True).filling(Location.of("work")) as draft:
+            write("model", sources, out, NEW, overwrite=True)
+            Location.of(sources / f"model{OLD}" / "model.json").bring_to(draft / "model.json")
+
+    with pytest.raises(BusyError, match="took over"):
+        stall()
+    assert (len(sgspark.load(out)), len(faults.objects.files)) == (NEW, 3)
 
 
 def test_a_late_duplicate_task_that_fails_leaves_the_finished_shard(faults):
