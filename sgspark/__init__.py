@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from sgspark.errors import BusyError, DivergenceError, GateError, InputError, SgsparkError, UnknownWordError
+from sgspark.process import settings_restored
 from sgspark.version import VERSION as __version__
 
 if TYPE_CHECKING:
@@ -53,6 +54,7 @@ _HOMES = {
 }
 
 
+@settings_restored()  # some libraries set environment variables as they are imported
 def __getattr__(name: str) -> Any:
     if name in ("evaluate", "ml"):
         return importlib.import_module(f"sgspark.{name}")

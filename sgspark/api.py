@@ -9,8 +9,10 @@ from sgspark.config import gather_settings
 from sgspark.errors import InputError
 from sgspark.model.embeddings import Embeddings
 from sgspark.model.files import load
+from sgspark.model.keys import texts_of
 from sgspark.model.lists import read_words
 from sgspark.policy import RETRAIN_SETTINGS
+from sgspark.process import settings_restored
 from sgspark.progress import Progress
 from sgspark.spark import pipeline
 from sgspark.spark import retrain as retraining
@@ -24,6 +26,7 @@ Corpus: TypeAlias = "PathLike | Iterable[PathLike] | DataFrame"
 Settings: TypeAlias = PathLike | Mapping[str, Any] | None
 
 
+@settings_restored()
 def train(
     corpus: Corpus,
     output: PathLike,
@@ -47,6 +50,7 @@ def train(
     return load(output)
 
 
+@settings_restored()
 def prepare(
     corpus: Corpus,
     output: PathLike,
@@ -63,6 +67,7 @@ def prepare(
     pipeline.prepare(request)
 
 
+@settings_restored()
 def retrain(
     corpus: Corpus,
     store: PathLike,
@@ -84,7 +89,7 @@ def retrain(
     error. The other arguments are those of `train`.
     """
     given = gather_settings(config, settings, among=RETRAIN_SETTINGS)
-    words = read_words(remove, may_be_empty=True) if isinstance(remove, (str, os.PathLike)) else list(map(str, remove))
+    words = read_words(remove, may_be_empty=True) if isinstance(remove, (str, os.PathLike)) else texts_of(remove)
     request = pipeline.Request(_inputs(corpus), Location.of(store), given, overwrite, Progress(quiet))
     order = retraining.Order(run_id, from_scratch=from_scratch, as_of=as_of, remove=words, allow_empty=allow_empty)
     retraining.retrain(request, order)

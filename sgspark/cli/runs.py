@@ -5,7 +5,7 @@ from typing import Any
 
 import sgspark
 from sgspark.config import SETTINGS, Setting, gather_settings
-from sgspark.errors import InputError
+from sgspark.errors import InputError, escaped
 from sgspark.policy import RETRAIN_SETTINGS
 from sgspark.values import without_secrets
 
@@ -109,6 +109,6 @@ def _run(options: argparse.Namespace) -> None:
     if options.name == "prepare":
         pipeline.prepare(request)
     elif options.dry_run:
-        print(pipeline.TrainRun(request).dry_run())
+        print(*map(escaped, pipeline.TrainRun(request).dry_run().split("\n")), sep="\n")
     else:
         pipeline.TrainRun(request).train()

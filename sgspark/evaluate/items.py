@@ -10,10 +10,12 @@ from sgspark.evaluate.held_out import HeldOut, read_held_out
 from sgspark.evaluate.scores import Score
 from sgspark.model.embeddings import Embeddings
 from sgspark.model.search import check_k
+from sgspark.process import settings_restored
 
 BLOCK_NEIGHBORS = 1 << 20
 
 
+@settings_restored()
 def next_item_recall(model: Embeddings, sessions: HeldOut, k: int = 10, **reading: Any) -> Score:
     """Over every step from one item to another in `sessions`, how often the second is among the first's `k` nearest.
 

@@ -12,11 +12,13 @@ from sgspark.errors import InputError
 from sgspark.evaluate.held_out import HeldOut, read_held_out
 from sgspark.evaluate.scores import Score
 from sgspark.model.embeddings import Embeddings
+from sgspark.process import settings_restored
 
 GROUP_IDS = 1 << 22  # drawn at once
 STEP_VALUES = 1 << 19  # gathered at once, so that they stay in the cache
 
 
+@settings_restored()
 def held_out_loss(model: Embeddings, corpus: HeldOut, **reading: Any) -> Score:
     """The mean loss per pair, beside an untrained model's, with triples drawn by the model's settings and seed.
 

@@ -25,6 +25,7 @@ from sgspark.model.embeddings import Embeddings, Ranking, Word
 from sgspark.model.files import load, save
 from sgspark.model.formats.parquet import MLLIB_CLASS
 from sgspark.model.importing import read_vectors
+from sgspark.model.search import check_k
 from sgspark.publishing import Output, current
 from sgspark.storage import Location
 
@@ -65,6 +66,7 @@ class Word2VecModel(Model, Word2VecParams, MLReadable["Word2VecModel"], MLWritab
 
     def findSynonymsArray(self, word: Word | Any, num: int) -> Ranking:
         """The `num` words nearest to a word, itself left out, or to a vector, with their cosines."""
+        check_k(num)
         query = word if isinstance(word, Word) else np.asarray(word.toArray() if hasattr(word, "toArray") else word)
         return self.embeddings.similar_by_word(query, num)
 

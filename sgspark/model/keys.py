@@ -47,3 +47,8 @@ def as_text(key: object) -> str | None:
             raise InputError(f"the id {key} is a float too large to hold every digit: keep ids as integers or strings")
         return str(int(key))
     return str(key)
+
+
+def texts_of(keys: Iterable[object]) -> list[str]:
+    """`as_text` of each key that is not missing."""
+    return [text for text in map(as_text, keys) if text is not None]

@@ -7,6 +7,7 @@ import pyarrow.parquet as pq
 
 from sgspark.data.paths import check_not_a_pipe, find_files
 from sgspark.errors import InputError
+from sgspark.model.keys import texts_of
 from sgspark.storage import Location, PathLike
 
 
@@ -44,6 +45,7 @@ def _column(file: Location) -> list[str]:
         table = pq.ParquetFile(file.open()).read()
         if table.num_columns > 1 and "word" not in table.column_names:
             raise InputError(f"{file} has the columns {', '.join(table.column_names)}: keep one, or call one `word`")
-        return table["word" if table.num_columns > 1 else 0].drop_null().cast(pa.string()).to_pylist()
+        words = table["word" if table.num_columns > 1 else 0].drop_null()
+        return texts_of(words.to_numpy()) if pa.types.is_floating(words.type) else words.cast(pa.string()).to_pylist()
     except (OSError, pa.ArrowException) as error:
         raise InputError(f"{file} is not a Parquet table of words ({error}): check the file") from None

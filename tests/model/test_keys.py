@@ -6,10 +6,12 @@ from decimal import Decimal
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import sgspark
 from sgspark.data.phrases import SCHEMA, Phrases
+from sgspark.model.lists import read_words
 
 MISSING = [None, np.nan, np.float32("nan"), pd.NA, pd.NaT, np.datetime64("NaT"), np.ma.masked, Decimal("nan")]
 MISSING += [pa.scalar(None, pa.string()), np.array(np.nan)]
@@ -52,6 +54,16 @@ def test_an_id_is_found_in_any_type(make, tokenized):
         model.embed([500, float(2**53 + 1)])
     with pytest.raises(sgspark.InputError, match="one word or id"):
         model.most_similar("b", candidates=[("500",)])
+
+
+def test_float_ids_in_parquet_keep_their_digits_and_nan_is_no_word(tmp_path):
+    table = pa.table({"word": [1e12, np.nan], "vector": [[1.0], [2.0]]})
+    pq.write_table(table, file := tmp_path / "ids.parquet")
+    assert read_words(file) == ["1000000000000"]
+    with pytest.raises(sgspark.InputError, match="a word is null"):
+        sgspark.import_vectors(file, tmp_path / "imported")
+    pq.write_table(table[:1], file)
+    assert sgspark.import_vectors(file, tmp_path / "imported").words == ["1000000000000"]
 
 
 @pytest.mark.parametrize("text", ["Lost my BAG!", "lost my bag, thanks", "Lost", "my suitcase went astray"])

@@ -74,9 +74,8 @@ def test_a_dry_run_prints_the_plan_and_writes_nothing(run, topics_file):
 def test_training_leaves_the_callers_process_as_it_was_and_free_to_start_a_session(run, topics_file):
     script = """
 import csv, gc, logging, os, signal, sys, warnings
-import sgspark.api, torch
+import sgspark, torch
 from pyspark.sql import SparkSession
-from sgspark.spark import runner
 
 def state():
     return {
@@ -93,11 +92,14 @@ def state():
 signal.signal(signal.SIGINT, signal.SIG_DFL)
 torch.set_num_threads(3)
 before = state()
+train = sgspark.train
+from sgspark.spark import runner
 for small_bytes in (runner.SMALL_BYTES, 0):
     runner.SMALL_BYTES = small_bytes
-    stages = sgspark.train(sys.argv[1], f"model{small_bytes}", dim=16, quiet=True).card.stage_seconds
+    stages = train("topics.csv", f"model{small_bytes}", dim=16, quiet=True).card.stage_seconds
     print("Spark", "Starting Spark" in stages, "changed", [name for name in before if state()[name] != before[name]])
 print("master", SparkSession.builder.config("spark.ui.enabled", "false").getOrCreate().sparkContext.master)
 """
+    Path("topics.csv").write_text("text\n" + topics_file.read_text())
     expected = {"Spark False changed []", "Spark True changed []", "master local[*]"}
-    assert expected <= set(run([sys.executable, "-c", script, topics_file]).splitlines())
+    assert expected <= set(run([sys.executable, "-c", script]).splitlines())

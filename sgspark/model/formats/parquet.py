@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 from sgspark.contents import MLLIB
 from sgspark.data.paths import find_files
 from sgspark.model.formats import as_lists, row_blocks
+from sgspark.model.keys import as_text
 from sgspark.publishing import current
 from sgspark.storage import Location
 from sgspark.version import VERSION
@@ -58,7 +59,10 @@ def read(source: Location) -> Iterator[tuple[pa.Table, np.ndarray]]:
 
 
 def _block(batch: pa.RecordBatch) -> tuple[pa.Table, np.ndarray]:
-    words, vectors = batch["word"].cast(pa.string()), batch["vector"]
+    words, vectors = batch["word"], batch["vector"]
+    if pa.types.is_floating(words.type):  # Arrow would spell a long id as 1e+10, and NaN as a word
+        words = pa.array(map(as_text, words.to_numpy(zero_copy_only=False)))
+    words = words.cast(pa.string())
     if pa.types.is_struct(vectors.type) and vectors.type.get_field_index("values") >= 0:  # Spark's own vector type
         vectors = vectors.field("values")
     counts = batch["count"].cast(pa.int64()) if "count" in batch.schema.names else pa.nulls(len(batch), pa.int64())
