@@ -18,6 +18,7 @@ UNFINISHED = "_sgspark-unfinished"  # marks a folder that sgspark has begun to f
 POINTER = "_sgspark-current"  # names the draft that holds a folder's result, while its files get their plain names
 PROBE = ".probe"  # ends the name of a file that tests whether a folder can be written
 CATALOG, REMOVED, VERSIONS = "store.json", "removed.json", "versions"  # in a store
+STORE_NAMES = (CATALOG, REMOVED, VERSIONS, "_catalog", "_locks")
 
 
 def is_manifest(file: Location) -> bool:
@@ -29,17 +30,13 @@ def is_store(folder: Location) -> bool:
     return folder.is_folder() and (folder / CATALOG).exists()
 
 
-def is_version(folder: Location) -> bool:
-    return folder.parent.name == VERSIONS and is_store(folder.parent.parent)
-
-
 def check_not_reserved(output: Location) -> None:
     """Refuse an output among a store's own files, or with a name that belongs to a model, prepared folder or table."""
     for folder in output.parents:
         if not output.is_local and folder.path == ".":  # above the bucket
             break
         name = output.path.removeprefix(folder.path).lstrip("/")
-        if name.partition("/")[0] in (CATALOG, REMOVED, VERSIONS, "_catalog", "_locks") and is_store(folder):
+        if name.partition("/")[0] in STORE_NAMES and is_manifest(folder / CATALOG):
             raise InputError(f"{output} is part of a store, whose versions never change: choose another path")
         for kind in (contents.MODEL, contents.PREPARED, contents.TABLE):
             is_own = kind.has_file(name) or kind.has_folder(name)

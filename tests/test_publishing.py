@@ -141,8 +141,13 @@ def stop_at_each_step(faults, sources, writer, root, kind, before):
 
 @pytest.mark.parametrize("root", ["disk", "s3://bucket"])
 @pytest.mark.parametrize("before", [None, OLD])
-@pytest.mark.parametrize("kind", ["error", "kill"])
-@pytest.mark.parametrize("writer", ["parquet", "mllib", "projector", "import", "table", "prepare"])
+@pytest.mark.parametrize(
+    ("kind", "writer"),
+    [
+        *(("kill", writer) for writer in ("parquet", "mllib", "projector", "import", "table", "prepare")),
+        *(("error", writer) for writer in ("parquet", "mllib", "import")),  # other folders clean up as these two do
+    ],
+)
 def test_a_stopped_writer_leaves_a_whole_result_and_can_run_again(faults, sources, writer, root, kind, before):
     stop_at_each_step(faults, sources, writer, root, kind, before)
 

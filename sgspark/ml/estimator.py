@@ -1,7 +1,6 @@
 """The estimator: `sgspark.train` on a column, into a scratch folder."""
 
 import contextlib
-import re
 import tempfile
 import uuid
 from collections.abc import Iterator
@@ -68,7 +67,9 @@ def _workers(context: SparkContext, run: RunConfig, most: int | None) -> int | N
 def _scratch(context: SparkContext, work_dir: str | None) -> Iterator[Location]:
     """A folder that executors share. The model outlives it: its files were read, or stay mapped into memory."""
     if not work_dir and not is_local(context.master) and (checkpoints := context.getCheckpointDir()):
-        work_dir = re.sub(r"^file:/+", "/", checkpoints)
+        work_dir = checkpoints
+    if not work_dir and context.getConf().get("spark.submit.deployMode") == "cluster":
+        raise InputError("in cluster deploy mode, executors cannot see the driver's temporary folder: set workDir")
     if not work_dir:
         with tempfile.TemporaryDirectory(prefix="sgspark-") as private:
             yield Location.of(private)
