@@ -9,7 +9,7 @@ from sgspark.errors import InputError
 from sgspark.storage import Location
 from sgspark.version import VERSION
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 T = TypeVar("T")
 
 

@@ -26,6 +26,17 @@ def test_shards_of_tokens_give_the_triples_that_they_always_gave(tmp_path):
     assert sgspark.train(FILES / "prepared", tmp_path / "model", quiet=True).card.training.triples == 361
 
 
+def test_baskets_give_the_triples_that_they_always_gave():
+    """Every item had its whole basket for contexts. The same release wrote both folders from the same input."""
+    drawn, stored = (TripleDataset(FILES / name, batch_size=1000) for name in ("baskets", "basket-triples"))
+    for epoch in range(2):
+        drawn.set_epoch(epoch)
+        stored.set_epoch(epoch)
+        (ours,), (theirs,) = drawn, stored
+        assert ours.contexts.equal(theirs.contexts)
+        assert ours.targets.equal(theirs.targets)
+
+
 def test_a_store_opens_and_takes_another_night(tmp_path):
     store = shutil.copytree(FILES / "store", tmp_path / "store")
     assert (len(sgspark.load(f"{store}@2027-01-01")), len(sgspark.load(store))) == (8, 7)
