@@ -28,7 +28,7 @@ from sgspark.store.warm import matrices_of
 SPAN = 10  # the warm starts over which forgetting adds up
 DOUBT = 2  # standard errors, given to the candidate wherever a sample decides
 LEAST_STRUCTURE = 0.05  # a parent that sees less than this in its own data has learned too little to judge any
-LEAST_RECURRENCE = 0.3  # below this, pairs recur too little to judge others by. Shuffled words have 0, English about 1.
+LEAST_RECURRENCE = 0.05  # the same for `pairs.recurrence`, which is 0 for shuffled words and 0.3 to 0.7 for English
 
 # The first corpus may be one night's data or years of it, so it gives only loose limits for the volume.
 SMALL_NIGHT = 600  # tokens. A small gift shop has more on 97% of its days.
@@ -154,8 +154,11 @@ class InputGates:
         if usual < LEAST_RECURRENCE or not (found := pairs.recurrence(sample)):
             return Check("structure", True, None, "too few pairs, or a parent that has learned too little")
         said = f"its pairs of words recur {np.exp(found.mean):.2f} times as often as they do when shuffled"
-        limit = self.limits.untightened("min_structure")
-        return _at_least("structure", found.mean, usual, limit, said, doubt=DOUBT * found.error)
+        limit, doubt = self.limits.untightened("min_structure"), DOUBT * found.error
+        if found.mean + doubt >= usual:
+            return Check("structure", True, found.mean, f"{said}, which is about the usual or more")
+        # It is surely under the usual, so now it must be surely over the limit.
+        return _at_least("structure", found.mean, usual, limit, said, doubt=-doubt)
 
 
 def _at_least(gate: str, value: float, usual: float, limit: Limit, said: str, doubt: float = 0) -> Check:
