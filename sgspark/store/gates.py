@@ -28,7 +28,8 @@ from sgspark.store.warm import matrices_of
 SPAN = 10  # the warm starts over which forgetting adds up
 DOUBT = 2  # standard errors, given to the candidate wherever a sample decides
 LEAST_STRUCTURE = 0.05  # a parent that sees less than this in its own data has learned too little to judge any
-LEAST_RECURRENCE = 0.05  # the same for `pairs.recurrence`, which is 0 for shuffled words and 0.3 to 0.7 for English
+LEAST_RECURRENCE = 0.05  # the same for `pairs.recurrence`, which is 0 for shuffled words
+ENGLISH_RECURRENCE = 0.3  # the least on nights of 20,000 tokens of English
 
 # The first corpus may be one night's data or years of it, so it gives only loose limits for the volume.
 SMALL_NIGHT = 600  # tokens. A small gift shop has more on 97% of its days.
@@ -155,9 +156,9 @@ class InputGates:
             return Check("structure", True, None, "too few pairs, or a parent that has learned too little")
         said = f"its pairs of words recur {np.exp(found.mean):.2f} times as often as they do when shuffled"
         limit, doubt = self.limits.untightened("min_structure"), DOUBT * found.error
-        if found.mean + doubt >= usual:
-            return Check("structure", True, found.mean, f"{said}, which is about the usual or more")
-        # It is surely under the usual, so now it must be surely over the limit.
+        if found.mean + doubt >= min(usual, ENGLISH_RECURRENCE):
+            return Check("structure", True, found.mean, f"{said}, which may be real order")
+        # It surely has less order than real data, so the doubt now counts against it.
         return _at_least("structure", found.mean, usual, limit, said, doubt=-doubt)
 
 
