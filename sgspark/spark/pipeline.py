@@ -151,7 +151,7 @@ class TrainRun:
         with runner(config.run, self.progress, 0 if self.prepared else self.source.size, trains=write) as jobs:
             layout = plan_layout(jobs.context, config.run)
             given = self.shards if self.prepared else None
-            host_bytes = check_executors(jobs, config, [self.work], given, layout.gpus, output=self.output.folder)
+            host_bytes = check_executors(jobs, config, [self.work], given, layout.gpus, self.output.folder)
             self.prepared = self.prepared or finished_shards(self.shards, self.shards_identity)
 
             def checked_plan(words: int, triples: int, shard_bytes: int) -> Plan:
