@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sgspark.data.tokenizer import ready_tokens
+from sgspark.text.tokenizer import ready_tokens
 
 
 def reshape(

@@ -16,7 +16,7 @@ import pyarrow.parquet as pq
 from benchmarks.measure import measure
 from benchmarks.suite import write_tokenized
 from sgspark.config import Config
-from sgspark.data.phrases import PHRASES
+from sgspark.text.phrases import PHRASES
 
 GENSIM = """
 import sys, time

@@ -27,11 +27,11 @@ from pyspark.sql.functions import split
 
 import sgspark
 import sgspark.ml
+from sgspark.io.location import Location
+from sgspark.machine import usable_cores
 from sgspark.model.files import save
 from sgspark.model.formats import as_lists
 from sgspark.model.importing import read_vectors
-from sgspark.spark.session import usable_cores
-from sgspark.storage import Location
 
 DIM, QUERIES, QUESTIONS = 100, 10_000, 19_544  # as many questions as questions-words.txt has
 ROWS, ROW_TOKENS = 250_000, 40

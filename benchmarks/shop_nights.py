@@ -19,7 +19,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 import sgspark
-from sgspark.manifest import as_document
+from sgspark.io.manifest import as_document
 
 
 def nights_of(events: pa.Table, column: str, first_days: int) -> Iterator[tuple[str, pa.Table]]:

@@ -22,11 +22,11 @@ import pyarrow.compute as pc
 from benchmarks.quality import add_quality_options, score
 from benchmarks.systems import SYSTEMS, Run, Trial, binary
 from sgspark.config import Config
-from sgspark.data.paths import find_files
-from sgspark.data.runs import cut_runs
-from sgspark.data.text import Split, read_lines
-from sgspark.data.tokenizer import tokenize
-from sgspark.spark.session import usable_cores
+from sgspark.data.ragged import cut_runs
+from sgspark.io.listing import find_files
+from sgspark.machine import usable_cores
+from sgspark.readers.lines import Split, read_lines
+from sgspark.text.tokenizer import tokenize
 
 PEER_LINE = 10_000  # gensim and MLlib train nothing past this many tokens of a line, and text8 is one line
 

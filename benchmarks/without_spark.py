@@ -19,20 +19,23 @@ import pyarrow as pa
 
 from benchmarks.quality import add_quality_options, score
 from sgspark.config import Config
-from sgspark.data import counting, sentences, text
+from sgspark.data import sentences
+from sgspark.data import vocabulary as counting
 from sgspark.data.defaults import complete_sampling
 from sgspark.data.drawing import Drawer
-from sgspark.data.hashing import split_by_key
 from sgspark.data.lone_words import company_in
-from sgspark.data.paths import find_files
 from sgspark.data.prepared import Prepared, write_tables
 from sgspark.data.sampling import SamplingTables
 from sgspark.data.shards import Shard, shard_count, write_shards
-from sgspark.data.tokenizer import tokenize
-from sgspark.records import Training
-from sgspark.storage import Location, PathLike
+from sgspark.engines.protocol import LOOPBACK
+from sgspark.hashing import split_by_key
+from sgspark.io.listing import find_files
+from sgspark.io.location import Location, PathLike
+from sgspark.model.training_summary import Training
+from sgspark.readers import lines as text
+from sgspark.text.tokenizer import tokenize
 from sgspark.training.device import choose_device, local_gpus
-from sgspark.training.group import LOOPBACK, join
+from sgspark.training.group import join
 from sgspark.training.job import Job
 from sgspark.training.worker import Worker
 

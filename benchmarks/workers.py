@@ -22,7 +22,7 @@ from benchmarks.baskets import score_topics, write_baskets
 from benchmarks.quality import add_quality_options, score
 from benchmarks.without_spark import prepare, train
 from sgspark.config import Config
-from sgspark.storage import Location
+from sgspark.io.location import Location
 from sgspark.training.group import Group
 from sgspark.training.job import Job
 from sgspark.training.worker import Worker

@@ -9,13 +9,12 @@ from sgspark.version import VERSION as __version__
 
 if TYPE_CHECKING:
     from sgspark import evaluate
-    from sgspark.api import prepare, retrain, train
+    from sgspark.api import dry_run, neighbors, prepare, retrain, train
     from sgspark.model.embeddings import Embeddings
     from sgspark.model.files import load
     from sgspark.model.importing import import_vectors
-    from sgspark.pictures.page import report
-    from sgspark.pictures.wordmap import plot
-    from sgspark.spark.neighbors import neighbors
+    from sgspark.reporting.page import report
+    from sgspark.reporting.wordmap import plot
     from sgspark.store.versions import Store
 
 __all__ = [
@@ -28,6 +27,7 @@ __all__ = [
     "Store",
     "UnknownWordError",
     "__version__",
+    "dry_run",
     "evaluate",
     "import_vectors",
     "load",
@@ -48,9 +48,10 @@ _HOMES = {
     "load": "model.files",
     "Embeddings": "model.embeddings",
     "import_vectors": "model.importing",
-    "neighbors": "spark.neighbors",
-    "plot": "pictures.wordmap",
-    "report": "pictures.page",
+    "neighbors": "api",
+    "dry_run": "api",
+    "plot": "reporting.wordmap",
+    "report": "reporting.page",
 }
 
 

@@ -1,23 +1,30 @@
-"""Training from Python."""
+"""The Python functions that run the pipeline. The commands and `sgspark.ml` call them too."""
 
 import os
 from collections.abc import Iterable, Mapping
 from datetime import date
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, Unpack
 
-from sgspark.config import gather_settings
+from sgspark.config import Config
+from sgspark.config.retraining import RETRAIN_SETTINGS
+from sgspark.config.settings import gather_settings
 from sgspark.errors import InputError
-from sgspark.model.embeddings import Embeddings
-from sgspark.model.files import load
-from sgspark.model.keys import texts_of
-from sgspark.model.lists import read_words
-from sgspark.policy import RETRAIN_SETTINGS
+from sgspark.io import contents
+from sgspark.io.location import Location, PathLike
+from sgspark.io.publishing import Output
+from sgspark.model.embeddings import Embeddings, Filter
+from sgspark.model.files import load, locate
+from sgspark.model.word_lists import read_words
+from sgspark.pipeline import neighbors as neighbors_pipeline
+from sgspark.pipeline import prepare as prepare_pipeline
+from sgspark.pipeline import retrain as retrain_pipeline
+from sgspark.pipeline import train as train_pipeline
+from sgspark.pipeline.run import Request
 from sgspark.process import settings_restored
 from sgspark.progress import Progress
-from sgspark.spark import pipeline
-from sgspark.spark import retrain as retraining
-from sgspark.spark.sources import Inputs
-from sgspark.storage import Location, PathLike
+from sgspark.search.exact import check_k
+from sgspark.store.night import RetrainOptions
+from sgspark.text.keys import texts_of
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
@@ -41,13 +48,24 @@ def train(
     `corpus` is files, folders or globs, a prepared folder, a Spark DataFrame, or with `format="table"` a catalog
     table's name. `settings` are the command's flags as keywords, such as `dim=300, min_count=2`. They win over
     `config`, which is a TOML file's path or a mapping such as `{"averaging.rule": "mean"}`. A running Spark session is
-    used as it is; if there is none, one is started and stopped.
+    used as it is; if there is none and one is needed, it is started and stopped.
     """
-    request = pipeline.Request(
-        _inputs(corpus), Location.of(output), gather_settings(config, settings), overwrite, Progress(quiet)
-    )
-    pipeline.TrainRun(request).train()
+    train_pipeline.train(_request(corpus, output, gather_settings(config, settings), overwrite, quiet))
     return load(output)
+
+
+@settings_restored()
+def dry_run(
+    corpus: Corpus,
+    output: PathLike,
+    *,
+    config: Settings = None,
+    overwrite: bool = False,
+    quiet: bool = False,
+    **settings: Any,
+) -> str:
+    """Count the corpus, make every check that `train` would make with the same arguments, and return its plan."""
+    return train_pipeline.dry_run(_request(corpus, output, gather_settings(config, settings), overwrite, quiet))
 
 
 @settings_restored()
@@ -60,11 +78,8 @@ def prepare(
     quiet: bool = False,
     **settings: Any,
 ) -> None:
-    """Run only the Spark jobs, into a folder that `train` takes as its corpus. The arguments are those of `train`."""
-    request = pipeline.Request(
-        _inputs(corpus), Location.of(output), gather_settings(config, settings), overwrite, Progress(quiet)
-    )
-    pipeline.prepare(request)
+    """Count and shard, into a folder that `train` takes as its corpus. The arguments are those of `train`."""
+    prepare_pipeline.prepare(_request(corpus, output, gather_settings(config, settings), overwrite, quiet))
 
 
 @settings_restored()
@@ -88,15 +103,47 @@ def retrain(
     `overwrite` tries a refused `run_id` again. With `allow_empty`, a corpus with no rows changes nothing and is no
     error. The other arguments are those of `train`.
     """
-    given = gather_settings(config, settings, among=RETRAIN_SETTINGS)
+    request = _request(corpus, store, gather_settings(config, settings, among=RETRAIN_SETTINGS), overwrite, quiet)
     words = read_words(remove, may_be_empty=True) if isinstance(remove, (str, os.PathLike)) else texts_of(remove)
-    request = pipeline.Request(_inputs(corpus), Location.of(store), given, overwrite, Progress(quiet))
-    order = retraining.Order(run_id, from_scratch=from_scratch, as_of=as_of, remove=words, allow_empty=allow_empty)
-    retraining.retrain(request, order)
+    options = RetrainOptions(
+        run_id=run_id, from_scratch=from_scratch, as_of=as_of, remove=words, allow_empty=allow_empty
+    )
+    retrain_pipeline.retrain(request, options)
     return load(request.output)
 
 
-def _inputs(corpus: Any) -> Inputs:
+@settings_restored()
+def neighbors(
+    model: PathLike,
+    output: PathLike,
+    k: int = 10,
+    *,
+    device: str = "auto",
+    master: str | None = None,
+    work_dir: PathLike | None = None,
+    overwrite: bool = False,
+    quiet: bool = False,
+    **among: Unpack[Filter],
+) -> None:
+    """Write `word`, `rank`, `neighbor` and `similarity` into the folder `output`, for the model saved in `model`."""
+    check_k(k)
+    config = Config().updated(gather_settings({"device": device, "master": master, "work_dir": work_dir}))
+    table = Output(Location.of(output), contents.TABLE, overwrite)
+    neighbors_pipeline.neighbors(locate(model), table, int(k), among, config.run, Progress(quiet))
+
+
+def _request(corpus: Corpus, output: PathLike, settings: Mapping[str, Any], overwrite: bool, quiet: bool) -> Request:
+    return Request(
+        inputs=_inputs(corpus),
+        output=Location.of(output),
+        settings=settings,
+        overwrite=overwrite,
+        progress=Progress(quiet),
+    )
+
+
+def _inputs(corpus: Any) -> Any:
+    """A DataFrame, or a list of paths."""
     if hasattr(corpus, "mapInArrow"):
         if ".connect." in type(corpus).__module__:
             raise InputError("Spark Connect cannot start the workers: use a classic session, or spark-submit")

@@ -4,19 +4,23 @@ import difflib
 import re
 from collections.abc import Iterable
 
+from sgspark.option_names import spelled
+
 # What a terminal would obey, or what would reorder the text around it.
 CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+_USER_AND_PASSWORD = re.compile(r"(?<=:/)(/?)\S*@")  # pathlib turns :// into :/
+_QUERY = re.compile(r"(:/[^\s?;]*[?;])[^\s'\"]+")  # where signatures, tokens and JDBC's passwords go
 
 
 class SgsparkError(Exception):
     """A failure that running again might cure."""
 
     exit_code = 1
-    passing = True  # whether a retry at once, within the run, is worth its time
+    retryable = True  # whether a retry at once, within the run, is worth its time
 
     def __str__(self) -> str:
         """Messages quote names and values from the input. A subclass that is a KeyError would add quotes, too."""
-        return one_line(Exception.__str__(self))
+        return one_line(spelled(Exception.__str__(self)))
 
 
 class DamagedShardError(SgsparkError):
@@ -24,7 +28,7 @@ class DamagedShardError(SgsparkError):
 
 
 class DiskFullError(SgsparkError):
-    passing = False
+    retryable = False
 
 
 class PeerLostError(SgsparkError):
@@ -34,27 +38,27 @@ class PeerLostError(SgsparkError):
 class FrozenError(SgsparkError):
     """Training is stuck in a thread of this process, which nothing short of the process's end can stop."""
 
-    passing = False
+    retryable = False
 
 
 class BusyError(SgsparkError):
     """Another command has the store, or changed it meanwhile."""
 
-    passing = False
+    retryable = False
 
 
 class GateError(SgsparkError):
     """A gate refused a new version, so the current one stays."""
 
     exit_code = 3
-    passing = False
+    retryable = False
 
 
 class InputError(SgsparkError, ValueError):
     """Bad usage, settings or input: running again cannot help."""
 
     exit_code = 2
-    passing = False
+    retryable = False
 
 
 class EmptyInputError(InputError):
@@ -93,3 +97,8 @@ def one_line(message: str) -> str:
 def printable(word: str) -> str:
     """A ready token can be empty, or hold a line break or a terminal's escape code, so those are shown quoted."""
     return word if word and word.replace("\u200c", "").replace("\u200d", "").isprintable() else repr(word)
+
+
+def without_secrets(message: object) -> str:
+    """For any message that echoes what the user gave, which may be a URL with credentials in it."""
+    return _QUERY.sub(r"\1***", _USER_AND_PASSWORD.sub(r"\1***@", str(message)))

@@ -3,25 +3,25 @@
 import itertools
 import math
 from collections.abc import Iterator
-from datetime import UTC, datetime
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch.utils.data import IterableDataset, get_worker_info
 
-from sgspark.data.phrases import read_phrases
+from sgspark.data.corpus import VOCABULARY
 from sgspark.data.prepared import MANIFEST, Prepared
 from sgspark.data.triples import Triples
 from sgspark.errors import InputError
-from sgspark.manifest import read_manifest
+from sgspark.io.checksums import read_table
+from sgspark.io.location import Location, PathLike
+from sgspark.io.manifest import read_manifest
+from sgspark.io.outputs import staging
+from sgspark.io.publishing import current
 from sgspark.model import files
-from sgspark.model.card import CONTENTS, ModelCard
+from sgspark.model.card import CONTENTS, new_card
 from sgspark.model.embeddings import Embeddings
-from sgspark.model.outputs import staging
-from sgspark.publishing import current
-from sgspark.records import VOCABULARY, FileDigest, read_table
-from sgspark.storage import Location, PathLike
+from sgspark.text.phrases import read_phrases
 from sgspark.training.schedule import share
 
 
@@ -109,12 +109,8 @@ def save(module: SkipGram, dataset: TripleDataset, output: PathLike, *, overwrit
         )
     if not (np.isfinite(inputs).all() and np.isfinite(outputs).all()):
         raise InputError("some weights are NaN or infinite, so training diverged: lower the optimizer's rate")
-    settings, unsaved = prepared.settings.updated({"dim": dim}), FileDigest(0, "")
-    tokenizer = settings.tokenizer if prepared.corpus.tokenized else None
-    created = datetime.now(UTC).isoformat(timespec="seconds")
-    card = ModelCard(
-        created, "", words, dim, tokenizer, settings, prepared.corpus, None, 0, {}, unsaved, unsaved, "torch"
-    )
+    settings = prepared.settings.updated({"dim": dim})
+    card = new_card(words=words, dim=dim, settings=settings, corpus=prepared.corpus, imported_from="torch")
     vocabulary = read_table(dataset.folder / VOCABULARY, prepared.vocabulary)
     with staging(output, CONTENTS, overwrite) as folder:
         files.save(

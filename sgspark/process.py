@@ -1,4 +1,4 @@
-"""Leaving the caller's process as it was found."""
+"""The caller's process: how it was started, and leaving it as it was found."""
 
 import contextlib
 import csv
@@ -36,6 +36,11 @@ def settings_restored() -> Iterator[None]:
             _calls -= 1
             if not _calls:
                 _restore.close()
+
+
+def is_submitted() -> bool:
+    """Whether spark-submit started this process."""
+    return "PYSPARK_GATEWAY_PORT" in os.environ
 
 
 def _set_variable(name: str, value: str | None) -> None:

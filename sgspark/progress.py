@@ -8,9 +8,10 @@ from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
 from sgspark.errors import escaped
+from sgspark.option_names import spelled
 
 if TYPE_CHECKING:
-    from sgspark.records import Status
+    from sgspark.model.training_summary import Status
 
 LINE_SECONDS = 10
 Update = Callable[[float, str], None]  # takes the part done, from 0 to 1, and some detail
@@ -20,17 +21,27 @@ class Progress:
     def __init__(self, quiet: bool = False) -> None:
         self.quiet = quiet
         self.seconds: dict[str, float] = {}  # of each finished stage
+        self._update: Update | None = None  # of the stage that is running
 
     def say(self, message: str) -> None:
         if not self.quiet:
             with contextlib.suppress(BrokenPipeError):  # the log's reader has gone, and the run goes on without it
-                print(*map(escaped, message.split("\n")), sep="\n", file=sys.stderr, flush=True)
+                print(*map(escaped, spelled(message).split("\n")), sep="\n", file=sys.stderr, flush=True)
+
+    def update(self, done: float, detail: str = "") -> None:
+        """Show how far the running stage has come, from 0 to 1."""
+        if self._update:
+            self._update(done, detail)
 
     @contextlib.contextmanager
-    def stage(self, name: str) -> Iterator[Update]:
+    def stage(self, name: str) -> Iterator[None]:
         started = time.perf_counter()
-        with (self._bar if sys.stderr.isatty() and not self.quiet else self._lines)(name) as update:
-            yield update
+        display = self._bar if sys.stderr.isatty() and not self.quiet else self._lines
+        with display(name) as self._update:
+            try:
+                yield
+            finally:
+                self._update = None
         self.seconds[name] = round(time.perf_counter() - started, 2)
 
     @contextlib.contextmanager

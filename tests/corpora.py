@@ -38,8 +38,8 @@ def sentences_of(block):
 def read_corpus(*paths, **settings):
     """What the reader makes of files: the sentences, and the ledger, whose sums are checked here."""
     from sgspark.config import Config
-    from sgspark.data.paths import find_files
-    from sgspark.data.reader import Reader
+    from sgspark.io.listing import find_files
+    from sgspark.readers.reader import Reader
 
     config, files = Config().updated(settings), find_files(paths)
     stream, ledger = Reader.for_files(files, config).read_here(files, slots=3)
@@ -64,11 +64,12 @@ def read_pairs(folder):
 def save_model(folder, vectors, tokenized=True):
     """A model folder for a mapping of words to vectors."""
     from sgspark.config import Config
-    from sgspark.manifest import write_manifest
+    from sgspark.data.corpus import Corpus, write_vocabulary
+    from sgspark.io.location import Location
+    from sgspark.io.manifest import write_manifest
     from sgspark.model.card import CARD, ModelCard
-    from sgspark.model.weights import write_weights
-    from sgspark.records import Corpus, Training, write_vocabulary
-    from sgspark.storage import Location
+    from sgspark.model.training_summary import Training
+    from sgspark.model.weights_file import write_weights
 
     matrix, config, place = np.array(list(vectors.values()), np.float32), Config(), Location.of(folder)
     place.make_folder()

@@ -2,8 +2,8 @@ import io
 
 from sgspark import progress
 from sgspark.errors import UnknownWordError
+from sgspark.model.training_summary import Status
 from sgspark.progress import Progress, status_text
-from sgspark.records import Status
 
 
 class Terminal(io.StringIO):

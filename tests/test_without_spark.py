@@ -6,8 +6,8 @@ import pytest
 import torch
 
 import sgspark
-from sgspark.spark import task
-from sgspark.spark.threads import ThreadContext
+from sgspark.engines.local import ThreadContext
+from sgspark.pipeline import worker_task as task
 from tests.corpora import purity
 
 

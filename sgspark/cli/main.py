@@ -3,14 +3,16 @@
 import argparse
 import logging
 import os
+import shlex
 import signal
 import sys
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
-from sgspark.cli import exchange, queries, reviews, runs, stores
+from sgspark.cli import conversion, evaluate, queries, stores, training
 from sgspark.cli.signals import REASONS, Stop
 from sgspark.errors import FrozenError, InputError, SgsparkError, did_you_mean, one_line
+from sgspark.option_names import Value, spelling_options
 from sgspark.progress import Progress
 from sgspark.version import VERSION
 
@@ -35,7 +37,7 @@ def build_parser() -> Parser:
     parser = Parser(prog="sgspark", description="word2vec for corpora that live in Spark.")
     parser.add_argument("--version", action="version", version=f"sgspark {VERSION}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for family in (runs, queries, reviews, exchange, stores):
+    for family in (training, queries, evaluate, conversion, stores):
         family.add_commands(commands)
     return parser
 
@@ -43,7 +45,7 @@ def build_parser() -> Parser:
 def main(arguments: Sequence[str] | None = None) -> None:
     logging.basicConfig(handlers=[logging.NullHandler()])  # if the JVM dies, Py4J logs a traceback for every call
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    with Stop() as stop:
+    with Stop() as stop, spelling_options(as_flag):
         try:
             options = build_parser().parse_args(arguments)
             options.command(options)
@@ -56,6 +58,18 @@ def main(arguments: Sequence[str] | None = None) -> None:
             _report(error)
         finally:
             _drop_unread_output()
+
+
+def as_flag(name: str, value: Value) -> str:
+    """An option as it is typed on the command line."""
+    if "." in name:
+        text = str(value).lower() if isinstance(value, bool) else str(value)
+        return name if value is None else f"--set {shlex.quote(f'{name}={text}')}"
+    flag = name.replace("_", "-")
+    if isinstance(value, bool):
+        return f"--{flag}" if value else f"--no-{flag}"
+    dashes = "-" if len(flag) == 1 else "--"
+    return f"{dashes}{flag}" if value is None else f"{dashes}{flag} {shlex.quote(str(value))}"
 
 
 def _report(error: BaseException) -> None:

@@ -41,7 +41,7 @@ def add_ranking(parser: argparse.ArgumentParser) -> None:
 
 
 def filter_of(options: argparse.Namespace) -> "Filter":
-    from sgspark.model.lists import read_words
+    from sgspark.model.word_lists import read_words
 
     candidates = None if options.candidates is None else read_words(options.candidates)
     return {"candidates": candidates, "min_count": options.min_count}

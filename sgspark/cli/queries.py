@@ -33,7 +33,7 @@ def add_commands(commands: Any) -> None:
 
 def _asked(model: "Embeddings", options: argparse.Namespace) -> dict[str, Any]:
     """Each word, and each text's or list of numbers' vector, under what the user typed."""
-    from sgspark.model.lists import read_words
+    from sgspark.model.word_lists import read_words
 
     asked: dict[str, Any] = {word: word for word in options.words + (read_words(options.file) if options.file else [])}
     asked |= {text: model.embed(text) for text in options.text if text not in asked}
@@ -79,8 +79,8 @@ def _analogy(options: argparse.Namespace) -> None:
 
 
 def _info(options: argparse.Namespace) -> None:
-    from sgspark.manifest import as_document
-    from sgspark.model import summary
+    from sgspark.io.manifest import as_document
+    from sgspark.reporting import summary
 
     card = sgspark.load(options.model).card
     if options.json:

@@ -40,7 +40,7 @@ def add_commands(commands: Any) -> None:
 
 
 def _versions(options: argparse.Namespace) -> None:
-    from sgspark.manifest import as_document
+    from sgspark.io.manifest import as_document
 
     store = sgspark.Store(options.store)
     if options.id is not None:

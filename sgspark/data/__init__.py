@@ -1,1 +1,1 @@
-"""Text to triples, as plain functions of Arrow and NumPy data. Nothing here knows of Spark or PyTorch."""
+"""From tokens to shards of triples, as plain functions of Arrow and NumPy data."""

@@ -12,8 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sgspark.config import PhrasesConfig
-from sgspark.data.phrases import JOINER, SCHEMA, adjacent_pairs, spelled
-from sgspark.data.tokenizer import Tokens
+from sgspark.text.phrases import JOINER, SCHEMA, adjacent_pairs, spelled
+from sgspark.text.tokenizer import Tokens
 
 
 class Terms(NamedTuple):

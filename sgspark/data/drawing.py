@@ -15,10 +15,10 @@ from numba import types
 from numba.extending import intrinsic
 
 from sgspark.config import SamplingConfig
-from sgspark.data.hashing import mix, next_random, u64, wide_product
 from sgspark.data.sampling import SamplingTables
 from sgspark.data.sentences import Sentences
 from sgspark.data.triples import Triples, read_only
+from sgspark.hashing import mix, next_random, u64, wide_product
 from sgspark.jit import jit
 
 CHUNK = 8  # ids in one copy

@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 
 from sgspark.data.sentences import known_sentences
-from sgspark.data.tokenizer import Tokens
 from sgspark.errors import InputError
+from sgspark.text.tokenizer import Tokens
 
 LONGEST = 4096  # longer sentences count as this long, which is more than any window spans
 

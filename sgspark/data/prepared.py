@@ -7,16 +7,15 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from sgspark.config import Config
-from sgspark.contents import PREPARED
-from sgspark.data.carried import CARRIED
+from sgspark.data.corpus import VOCABULARY, Corpus, write_vocabulary
 from sgspark.data.drawing import Drawer
-from sgspark.data.phrases import PHRASES
-from sgspark.data.sample import SAMPLE
 from sgspark.data.sampling import SamplingTables
 from sgspark.data.shards import Shard, ShardReader, blaming
 from sgspark.errors import InputError
-from sgspark.records import VOCABULARY, Corpus, FileDigest, read_checked, write_vocabulary
-from sgspark.storage import Location
+from sgspark.io.checksums import FileDigest, read_checked
+from sgspark.io.contents import PREPARED
+from sgspark.io.location import Location
+from sgspark.text.phrases import PHRASES
 
 MANIFEST, TABLES = PREPARED.manifest, "sampling.parquet"
 
@@ -30,15 +29,13 @@ class Prepared:
     vocabulary: FileDigest
     shards: list[Shard]
     phrases: FileDigest | None = None
-    counts: FileDigest | None = None  # this and the next are made only for a store
-    sample: FileDigest | None = None
 
     def epoch(self, epoch: int) -> list[Shard]:
         return sorted(shard for shard in self.shards if shard.epoch == epoch)
 
     def check_files(self, folder: Location, epochs: int) -> None:
         """Find a missing or truncated file now, not hours into training."""
-        digests = {VOCABULARY: self.vocabulary, PHRASES: self.phrases, CARRIED: self.counts, SAMPLE: self.sample}
+        digests = {VOCABULARY: self.vocabulary, PHRASES: self.phrases}
         for name, digest in digests.items():
             if digest:
                 read_checked(folder / name, digest)

@@ -17,9 +17,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sgspark.config import SamplingConfig
-from sgspark.data.hashing import hash_runs, mix_each
-from sgspark.data.runs import cut_runs, enumerate_runs
-from sgspark.data.tokenizer import Tokens
+from sgspark.data.ragged import cut_runs, enumerate_runs
+from sgspark.hashing import hash_runs, mix_each
+from sgspark.text.tokenizer import Tokens
 
 BATCH_TOKENS = 1 << 24
 

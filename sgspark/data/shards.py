@@ -22,7 +22,7 @@ from sgspark.data.sampling import keep_chances
 from sgspark.data.sentences import Sentences
 from sgspark.data.triples import Triples
 from sgspark.errors import DamagedShardError, SgsparkError
-from sgspark.storage import Location
+from sgspark.io.location import Location
 
 GROUP_IDS = 1 << 20  # the triples of a row group have about this many ids
 _IDS = pa.list_(pa.field("element", pa.int32(), nullable=False))  # nullable columns take a third longer to write
@@ -200,7 +200,7 @@ def blaming(file: Location) -> Iterator[None]:
         if isinstance(error, OSError) and not _proves_damaged(file):
             raise SgsparkError(f"cannot read {file} ({error}): check the storage, and run again") from None
         damaged = DamagedShardError(f"the shard {file} is damaged ({error})")
-        damaged.passing = False
+        damaged.retryable = False
         raise damaged from None
 
 

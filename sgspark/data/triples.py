@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sgspark.data.runs import cut_runs
+from sgspark.data.ragged import cut_runs
 
 
 class Triples(NamedTuple):

@@ -9,15 +9,16 @@ from typing import Any, NamedTuple, TypeAlias
 
 import pyarrow as pa
 
-from sgspark.config import Config, EventsConfig, InputConfig, SamplingConfig, TokenizerConfig, gather_settings
-from sgspark.data.ledger import Ledger
-from sgspark.data.paths import InputFile, find_files
-from sgspark.data.reader import Reader
-from sgspark.data.rows import exact_tokens
-from sgspark.data.tokenizer import Tokens
+from sgspark.config import Config, EventsConfig, InputConfig, SamplingConfig, TokenizerConfig
+from sgspark.config.settings import gather_settings
 from sgspark.errors import InputError
+from sgspark.io.listing import InputFile, find_files
+from sgspark.io.location import PathLike
 from sgspark.model.embeddings import Embeddings, Word
-from sgspark.storage import PathLike
+from sgspark.readers.reader import CorpusKind, Reader
+from sgspark.readers.rows import exact_tokens
+from sgspark.text.ledger import Ledger
+from sgspark.text.tokenizer import Tokens
 
 HeldOut: TypeAlias = PathLike | Iterable[PathLike] | Iterable[Iterable[Word]]
 BLOCK_SENTENCES = 20_000
@@ -63,7 +64,7 @@ def held_out_reader(files: Sequence[InputFile], trained: Config, reading: Mappin
     given = gather_settings(reading)
     reader = _with_columns_that_fit(files, trained, given)
     config = reader.config
-    if reader.tokenized and config.tokenizer.function and not config.run.tokenizer:
+    if reader.kind is CorpusKind.TEXT and config.tokenizer.function and not config.run.tokenizer:
         raise InputError(f"this model's tokens came from the function {config.tokenizer.function}: give --tokenizer")
     if config.events.time and config.events.time_format and "events.time_format" not in given:
         guessing = replace(reader, config=config.updated({"time_format": None}))

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from sgspark.data.tokenizer import Tokens
 from sgspark.evaluate.held_out import HeldOut, read_held_out
 from sgspark.evaluate.scores import Score
 from sgspark.model.embeddings import Embeddings
-from sgspark.model.search import check_k
 from sgspark.process import settings_restored
+from sgspark.search.exact import check_k
+from sgspark.text.tokenizer import Tokens
 
 BLOCK_NEIGHBORS = 1 << 20
 

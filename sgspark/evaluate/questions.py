@@ -6,8 +6,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from sgspark.errors import InputError
-from sgspark.model.lists import read_lines
-from sgspark.storage import PathLike
+from sgspark.io.location import PathLike
+from sgspark.model.word_lists import read_lines
 
 NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d{1,2})?")
 RATING = re.compile(r"simlex|human|score|rating|similarity|mean|^sim$", re.IGNORECASE)

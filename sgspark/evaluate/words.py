@@ -8,8 +8,8 @@ import numpy as np
 from sgspark.errors import InputError
 from sgspark.evaluate.questions import read_analogies, read_pairs
 from sgspark.evaluate.scores import Score
-from sgspark.model.search import Search, unit
-from sgspark.storage import Location, PathLike
+from sgspark.io.location import Location, PathLike
+from sgspark.search.exact import Search, unit
 
 RESTRICT_VOCAB = 300_000
 GUESSES = 5  # the best answers may be the question's own words in another case

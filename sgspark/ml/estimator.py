@@ -13,13 +13,13 @@ from pyspark.sql import Column, DataFrame, functions
 
 from sgspark.api import train
 from sgspark.config import Config, RunConfig
+from sgspark.engines.spark.placement import allocates_dynamically, place_workers
+from sgspark.engines.spark.session import is_local
 from sgspark.errors import InputError
+from sgspark.io.location import Location
+from sgspark.ml.dataframes import borrowed, token_column
 from sgspark.ml.model import Word2VecModel
-from sgspark.ml.params import Word2VecParams
-from sgspark.ml.session import borrowed, token_column
-from sgspark.spark.layout import plan_layout
-from sgspark.spark.session import is_local
-from sgspark.storage import Location
+from sgspark.ml.params import Word2VecParams, naming_params
 
 
 class Word2Vec(Estimator[Word2VecModel], Word2VecParams, DefaultParamsReadable["Word2Vec"], DefaultParamsWritable):
@@ -39,10 +39,8 @@ class Word2Vec(Estimator[Word2VecModel], Word2VecParams, DefaultParamsReadable["
         with borrowed() as session, _scratch(session.sparkContext, settings.pop("run.work_dir", None)) as folder:
             workers = _workers(session.sparkContext, Config().updated(settings).run, self.given("numPartitions"))
             corpus = dataset.select(column.alias("corpus"))
-            try:
+            with naming_params():
                 embeddings = train(corpus, str(folder / "model"), config=settings, workers=workers, quiet=True)
-            except InputError as error:
-                raise type(error)(self.in_own_terms(str(error))) from None
         return self._copyValues(Word2VecModel(embeddings)._resetUid(self.uid))
 
 
@@ -58,9 +56,9 @@ def _workers(context: SparkContext, run: RunConfig, most: int | None) -> int | N
     """As many as can start together. Under dynamic allocation, which many clusters have by default, that is one."""
     if run.workers or is_local(context.master):
         return run.workers
-    if most == 1 or context.getConf().get("spark.dynamicAllocation.enabled", "false").lower() == "true":
+    if most == 1 or allocates_dynamically(context):
         return 1
-    return most and min(most, plan_layout(context, run).workers)
+    return most and min(most, place_workers(context, run).workers)
 
 
 @contextlib.contextmanager

@@ -12,8 +12,8 @@ from py4j.protocol import Py4JJavaError
 from pyarrow import fs as arrow_fs
 from pyspark.sql import SparkSession
 
-from sgspark.spark.failures import root_cause
-from sgspark.storage import Location
+from sgspark.engines.spark.failures import root_cause
+from sgspark.io.location import Location
 
 
 def spark_location(session: SparkSession, path: str) -> Location:

@@ -13,9 +13,9 @@ from pyspark.ml.linalg import VectorUDT
 from pyspark.sql import Column, DataFrame, functions
 from scipy.sparse import csr_array
 
-from sgspark.data.tokenizer import ready_tokens, tokenize
 from sgspark.model.embeddings import Embeddings
 from sgspark.model.formats import as_lists
+from sgspark.text.tokenizer import ready_tokens, tokenize
 
 
 def mean_vectors(model: Embeddings, rows: pa.Array) -> np.ndarray:

@@ -14,20 +14,20 @@ from pyspark.ml.functions import array_to_vector
 from pyspark.ml.util import DefaultParamsReader, DefaultParamsWriter, MLReadable, MLReader, MLWritable, MLWriter
 from pyspark.sql import DataFrame
 
-from sgspark.contents import Contents
 from sgspark.errors import InputError
-from sgspark.folders import UNFINISHED, work_folder, working_in
+from sgspark.io.contents import Contents
+from sgspark.io.folders import UNFINISHED, work_folder, working_in
+from sgspark.io.location import Location
+from sgspark.io.publishing import Output, current
+from sgspark.ml.dataframes import borrowed, token_column
 from sgspark.ml.hadoop import spark_location
 from sgspark.ml.means import means_of, row_by_row, vector_rows
 from sgspark.ml.params import Word2VecParams
-from sgspark.ml.session import borrowed, token_column
 from sgspark.model.embeddings import Embeddings, Ranking, Word
 from sgspark.model.files import load, save
 from sgspark.model.formats.parquet import MLLIB_CLASS
 from sgspark.model.importing import read_vectors
-from sgspark.model.search import check_k
-from sgspark.publishing import Output, current
-from sgspark.storage import Location
+from sgspark.search.exact import check_k
 
 CLASS = "sgspark.ml.Word2VecModel"
 PARTITION_VALUES = 1 << 24

@@ -1,14 +1,15 @@
 """The params of the estimator and its model, with their getters and setters, derived from the settings."""
 
-import re
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Iterator
 from typing import Any, Self
 
 from pyspark.ml.param import Param, Params, TypeConverters
 from pyspark.ml.param.shared import HasInputCol, HasOutputCol
 
-from sgspark.config import SETTINGS, Setting
-from sgspark.errors import InputError, did_you_mean
+from sgspark.config.settings import SETTINGS, Setting
+from sgspark.errors import InputError, SgsparkError, did_you_mean
+from sgspark.option_names import Value, in_python, spelling_options
 
 MLLIB_NAMES = {"dim": "vectorSize", "window": "windowSize", "epochs": "maxIter", "learning-rate": "stepSize"}
 MLLIB_ONLY = {
@@ -26,7 +27,7 @@ def _param_name(setting: Setting) -> str:
 
 
 # The column and the session stand in for these, and a function could not be saved with a pipeline.
-LEFT_OUT = {"input", "events", "run.master", "run.tokenizer"}
+LEFT_OUT = {"input", "events", "run.engine", "run.master", "run.tokenizer"}
 PARAM_SETTINGS = {_param_name(s): s for s in SETTINGS if not {s.section, s.name} & LEFT_OUT}
 
 
@@ -53,11 +54,23 @@ class Word2VecParams(HasInputCol, HasOutputCol):
         values |= {name: self.given(name) for name in ("split", "lowercase")}  # unset, baskets keep their ids whole
         return {PARAM_SETTINGS[name].name: _parse(name, value) for name, value in values.items() if value is not None}
 
-    @staticmethod
-    def in_own_terms(message: str) -> str:
-        """An error's message, with the params' names in place of the command's flags."""
-        names = {f"--{setting.flag}": name for name, setting in PARAM_SETTINGS.items()}
-        return re.sub(r"--[a-z-]+", lambda flag: names.get(flag[0], flag[0]), message)
+
+@contextlib.contextmanager
+def naming_params() -> Iterator[None]:
+    """An error that leaves this block names params, and not the keywords of `sgspark.train`."""
+    params = {setting.keyword: name for name, setting in PARAM_SETTINGS.items()}
+
+    def as_param(name: str, value: Value) -> str:
+        if name not in params:
+            return in_python(name, value)
+        return params[name] if value is None else f"{params[name]}={value!r}"
+
+    with spelling_options(as_param):
+        try:
+            yield
+        except SgsparkError as error:
+            error.args = (str(error),)
+            raise
 
 
 def _parse(name: str, value: Any) -> Any:

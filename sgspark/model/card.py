@@ -1,11 +1,14 @@
 """model.json: how a model was made, and the checksums of its other files."""
 
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from sgspark import contents
 from sgspark.config import Config, TokenizerConfig
-from sgspark.records import Corpus, FileDigest, Training
+from sgspark.data.corpus import Corpus
+from sgspark.io import contents
+from sgspark.io.checksums import FileDigest
+from sgspark.model.training_summary import Training
 
 CONTENTS = contents.MODEL
 CARD = CONTENTS.manifest
@@ -33,3 +36,38 @@ class ModelCard:
     weights: FileDigest
     imported_from: str | None = None  # the format, if another tool made the vectors
     phrases: FileDigest | None = None
+
+
+UNSAVED = FileDigest(0, "")  # of a file that has not been written yet
+
+
+def new_card(
+    *,
+    words: int,
+    dim: int,
+    settings: Config | None = None,
+    corpus: Corpus | None = None,
+    fingerprint: str = "",
+    training: Training | None = None,
+    resumed_from_round: int = 0,
+    stage_seconds: dict[str, float] | None = None,
+    vocabulary: FileDigest = UNSAVED,
+    weights: FileDigest = UNSAVED,
+    imported_from: str | None = None,
+) -> ModelCard:
+    """The card of a model that is made now."""
+    return ModelCard(
+        created=datetime.now(UTC).isoformat(timespec="seconds"),
+        fingerprint=fingerprint,
+        words=words,
+        dim=dim,
+        tokenizer=settings.tokenizer if settings and corpus and corpus.tokenized else None,
+        settings=settings.portable() if settings else None,
+        corpus=corpus,
+        training=training,
+        resumed_from_round=resumed_from_round,
+        stage_seconds={} if stage_seconds is None else stage_seconds,
+        vocabulary=vocabulary,
+        weights=weights,
+        imported_from=imported_from,
+    )

@@ -11,9 +11,9 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from sgspark.errors import InputError, did_you_mean
-from sgspark.folders import CATALOG, VERSIONS, is_store
-from sgspark.manifest import read_manifest
-from sgspark.storage import Location
+from sgspark.io.folders import CATALOG, VERSIONS, is_store
+from sgspark.io.location import Location
+from sgspark.io.manifest import read_manifest
 
 Kind = Literal["first", "warm", "rebuild"]
 Status = Literal["current", "accepted", "refused", "rolled back"]

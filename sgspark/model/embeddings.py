@@ -10,14 +10,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sgspark.config import TokenizerConfig
-from sgspark.data.phrases import Phrases
-from sgspark.data.tokenizer import Tokens, split_words
 from sgspark.errors import InputError, UnknownWordError
+from sgspark.io.location import PathLike
 from sgspark.model.card import ModelCard
-from sgspark.model.keys import Word, as_text, is_collection, is_missing, plain
-from sgspark.model.search import LARGEST, Search, check_k, unit
 from sgspark.model.spelling import suggestion
-from sgspark.storage import PathLike
+from sgspark.search.exact import LARGEST, Search, check_k, unit
+from sgspark.text.keys import Word, as_text, is_collection, is_missing, plain
+from sgspark.text.phrases import Phrases
+from sgspark.text.tokenizer import Tokens, split_words
 
 if TYPE_CHECKING:
     import torch

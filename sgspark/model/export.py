@@ -4,12 +4,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sgspark import contents
 from sgspark.errors import InputError
+from sgspark.io import contents
+from sgspark.io.location import PathLike
+from sgspark.io.outputs import free_file, staging, writing
 from sgspark.model import EXPORTS
 from sgspark.model.formats import parquet, projector, word2vec
-from sgspark.model.outputs import free_file, staging, writing
-from sgspark.storage import PathLike
 
 
 def export(vocabulary: pa.Table, vectors: np.ndarray, path: PathLike, format: str, overwrite: bool) -> None:

@@ -4,17 +4,18 @@ import dataclasses
 import os
 import re
 
-from sgspark.data.phrases import read_phrases, write_phrases
+from sgspark.data.corpus import VOCABULARY, write_vocabulary
 from sgspark.errors import InputError
-from sgspark.folders import is_store
-from sgspark.manifest import read_manifest, write_manifest
+from sgspark.io.checksums import read_checked, read_table
+from sgspark.io.folders import is_store
+from sgspark.io.location import Location, PathLike
+from sgspark.io.manifest import read_manifest, write_manifest
+from sgspark.io.publishing import current
 from sgspark.model.card import CARD, ModelCard
 from sgspark.model.catalog import folder_of, read_catalog
 from sgspark.model.embeddings import Embeddings
-from sgspark.model.weights import NAMES, WEIGHTS, parse_weights, write_weights
-from sgspark.publishing import current
-from sgspark.records import VOCABULARY, read_checked, read_table, write_vocabulary
-from sgspark.storage import Location, PathLike
+from sgspark.model.weights_file import NAMES, WEIGHTS, parse_weights, write_weights
+from sgspark.text.phrases import read_phrases, write_phrases
 
 
 def load(path: PathLike | Location) -> Embeddings:

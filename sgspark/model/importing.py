@@ -3,24 +3,22 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import UTC, datetime
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sgspark.data.paths import check_not_a_pipe
 from sgspark.errors import InputError
+from sgspark.io.listing import check_not_a_pipe
+from sgspark.io.location import Location, PathLike
+from sgspark.io.outputs import staging
 from sgspark.model import IMPORTS
-from sgspark.model.card import CONTENTS, ModelCard
+from sgspark.model.card import CONTENTS, new_card
 from sgspark.model.embeddings import Embeddings
 from sgspark.model.files import load, save
 from sgspark.model.formats import parquet, word2vec
-from sgspark.model.outputs import staging
-from sgspark.model.search import LARGEST
 from sgspark.progress import Progress
-from sgspark.records import FileDigest
-from sgspark.storage import Location, PathLike
+from sgspark.search.exact import LARGEST
 
 
 def import_vectors(
@@ -75,10 +73,7 @@ def read_vectors(
     if (rows := _rows_to_keep(source, vocabulary, keep_first)) is not None:
         vocabulary, vectors = vocabulary.take(rows), vectors[rows]
     vectors.flags.writeable = False
-    created, unsaved = datetime.now(UTC).isoformat(timespec="seconds"), FileDigest(0, "")
-    card = ModelCard(
-        created, "", len(vectors), vectors.shape[1], None, None, None, None, 0, {}, unsaved, unsaved, format
-    )
+    card = new_card(words=len(vectors), dim=vectors.shape[1], imported_from=format)
     return Embeddings(vocabulary, vectors, None, card)
 
 

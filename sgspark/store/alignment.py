@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from sgspark.data.carried import places_in
-from sgspark.model.search import unit
+from sgspark.search.exact import unit
+from sgspark.store.running_counts import places_in
 
 ANCHORS = 5000  # or ten for each dimension, if that is more
 STRAY = 3  # an anchor that fits this many times worse than the median has changed its meaning

@@ -31,11 +31,11 @@ from dataclasses import replace
 from typing import Any
 
 from sgspark.errors import BusyError, SgsparkError
-from sgspark.folders import CATALOG, check_writable, is_store
-from sgspark.locks import locked
-from sgspark.manifest import write_manifest
+from sgspark.io.folders import CATALOG, check_writable, is_store
+from sgspark.io.location import Location
+from sgspark.io.locks import locked
+from sgspark.io.manifest import write_manifest
 from sgspark.model.catalog import LOG, Catalog, latest_catalog, log_files, published_catalog, revision_of
-from sgspark.storage import Location
 
 Edit = Callable[[Catalog], Catalog]
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sgspark.model.embeddings import Embeddings
-from sgspark.model.search import Search, unit
+from sgspark.search.exact import Search, unit
 from sgspark.store.alignment import ANCHORS, Shared
 
 NEIGHBORS = 10

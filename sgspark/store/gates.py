@@ -11,18 +11,18 @@ from dataclasses import dataclass, field
 import numpy as np
 import pyarrow as pa
 
-from sgspark.data.carried import places_in
-from sgspark.data.sample import LEAST_TOKENS
+from sgspark.config.retraining import GatesConfig, Policy
 from sgspark.evaluate.scores import Score
 from sgspark.model.catalog import Catalog, Version
 from sgspark.model.embeddings import Embeddings
-from sgspark.model.search import LARGEST
-from sgspark.policy import GatesConfig, Policy
+from sgspark.search.exact import LARGEST
 from sgspark.store import pairs, run_ids
 from sgspark.store.alignment import ANCHORS, Shared
 from sgspark.store.difference import overlap
 from sgspark.store.limits import MAJORITY, Limit, Limits
 from sgspark.store.record import Check, Opened
+from sgspark.store.running_counts import places_in
+from sgspark.store.sample import LEAST_TOKENS
 from sgspark.store.warm import matrices_of
 
 SPAN = 10  # the warm starts over which forgetting adds up

@@ -7,14 +7,14 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sgspark.config import SETTINGS, Config, InputConfig, SamplingConfig, TokenizerConfig, with_settings
-from sgspark.data.phrases import JOINER
-from sgspark.data.tokenizer import split_words
-from sgspark.errors import InputError
-from sgspark.policy import POLICY_SETTINGS, Policy
+from sgspark.config import Config, InputConfig, SamplingConfig, TokenizerConfig
+from sgspark.config.retraining import POLICY_SETTINGS, Policy
+from sgspark.config.settings import SETTINGS, with_settings
+from sgspark.errors import InputError, without_secrets
 from sgspark.store.functions import behaviour_hash, code_hash
 from sgspark.store.record import Opened
-from sgspark.values import without_secrets
+from sgspark.text.phrases import JOINER
+from sgspark.text.tokenizer import split_words
 
 _FIXED = [
     s

@@ -10,8 +10,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from sgspark.config.retraining import GatesConfig
 from sgspark.model.catalog import Catalog, Version
-from sgspark.policy import GatesConfig
 
 WEEK = 7  # nights
 SPREAD_NIGHTS = 4 * WEEK

@@ -15,7 +15,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sgspark.config import Config
-from sgspark.data.carried import places_in
 from sgspark.data.drawing import Drawer
 from sgspark.data.sampling import SamplingTables, noise_shares
 from sgspark.data.sentences import in_order
@@ -23,6 +22,7 @@ from sgspark.data.triples import Triples
 from sgspark.evaluate.loss import summed_loss
 from sgspark.model.embeddings import Embeddings
 from sgspark.store.alignment import Shared
+from sgspark.store.running_counts import places_in
 from sgspark.store.warm import matrices_of
 
 SCHEMA = pa.schema(

@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from sgspark.data.carried import CARRIED
-from sgspark.manifest import read_manifest
+from sgspark.config.retraining import Policy
+from sgspark.io.checksums import FileDigest, read_table
+from sgspark.io.location import Location
+from sgspark.io.manifest import read_manifest
 from sgspark.model.embeddings import Embeddings
 from sgspark.model.files import load
-from sgspark.policy import Policy
-from sgspark.records import FileDigest, read_table
-from sgspark.storage import Location
+from sgspark.store.running_counts import RUNNING_COUNTS
 
 RECORD, HELD_OUT = "version.json", "held-out.parquet"
 
@@ -59,5 +59,8 @@ class Opened(NamedTuple):
         """Every file is checked against its checksum."""
         model, record = load(folder), read_manifest(folder / RECORD, Record)
         return cls(
-            model, record, read_table(folder / CARRIED, record.counts), read_table(folder / HELD_OUT, record.held_out)
+            model,
+            record,
+            read_table(folder / RUNNING_COUNTS, record.counts),
+            read_table(folder / HELD_OUT, record.held_out),
         )

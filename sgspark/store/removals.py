@@ -7,10 +7,10 @@ list. There each write has a stamp, and the catalog keeps a copy. A file with an
 import uuid
 from collections.abc import Iterable
 
-from sgspark.folders import REMOVED
-from sgspark.manifest import read_manifest
+from sgspark.io.folders import REMOVED
+from sgspark.io.location import Location
+from sgspark.io.manifest import read_manifest
 from sgspark.model.catalog import Catalog, Removed, latest_catalog
-from sgspark.storage import Location
 from sgspark.store.changes import replace_file
 
 

@@ -5,15 +5,16 @@ from dataclasses import replace
 from typing import Any
 
 from sgspark import evaluate
-from sgspark.config import SETTINGS, Config
-from sgspark.data.formats.columns import TEXT
-from sgspark.data.paths import find_files
-from sgspark.data.reader import Reader
+from sgspark.config import Config
+from sgspark.config.retraining import GatesConfig
+from sgspark.config.settings import SETTINGS
 from sgspark.errors import EmptyInputError, InputError
 from sgspark.evaluate.held_out import held_out_reader
 from sgspark.evaluate.questions import read_analogies, read_pairs
+from sgspark.io.listing import find_files
 from sgspark.model.embeddings import Embeddings
-from sgspark.policy import GatesConfig
+from sgspark.readers.columns import TEXT
+from sgspark.readers.reader import CorpusKind, Reader
 
 
 def check_files(gates: GatesConfig, config: Config | None = None) -> None:
@@ -49,7 +50,7 @@ def _reader(file: str, config: Config) -> Reader:
         config = replace(config, input=replace(config.input, format="auto"))
     config, files = config.with_tokenizer({}), find_files([file])  # only the run's input may choose a tokenizer
     reader = held_out_reader(files, config, {})
-    if config.events.user and reader.tokenized and reader.wanted is not TEXT:
+    if config.events.user and reader.kind is CorpusKind.TEXT and reader.columns is not TEXT:
         return Reader.for_files(files, config)  # a refusal: events under other names would pass for one-word texts
     return reader
 

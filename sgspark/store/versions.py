@@ -17,12 +17,12 @@ from dataclasses import replace
 from typing import Any
 
 from sgspark.errors import BusyError, InputError
-from sgspark.folders import CATALOG, VERSIONS, is_store
-from sgspark.manifest import as_document, read_manifest
+from sgspark.io.folders import CATALOG, VERSIONS, is_store
+from sgspark.io.location import Location, PathLike
+from sgspark.io.manifest import as_document, read_manifest
 from sgspark.model.catalog import Catalog, Version, folder_of, latest_catalog, read_catalog
 from sgspark.model.files import load
-from sgspark.model.search import check_k
-from sgspark.storage import Location, PathLike
+from sgspark.search.exact import check_k
 from sgspark.store import KEEP, changes, removals, run_ids
 from sgspark.store.difference import Difference, difference
 from sgspark.store.record import RECORD, Opened, Record

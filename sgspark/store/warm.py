@@ -16,13 +16,13 @@ import numpy as np
 import pyarrow as pa
 
 from sgspark.config import Config
-from sgspark.data.carried import places_in
 from sgspark.data.sampling import keep_chances
+from sgspark.io.checksums import FileDigest
+from sgspark.io.location import Location
 from sgspark.model.embeddings import Embeddings
-from sgspark.model.weights import write_weights
-from sgspark.records import FileDigest
-from sgspark.storage import Location
+from sgspark.model.weights_file import write_weights
 from sgspark.store.alignment import Shared, rotation
+from sgspark.store.running_counts import places_in
 
 CURVATURE = 0.05  # c, for each unit of rate * pairs. It was measured: docs/retraining.md has the figures.
 BLOCK_VALUES = 1 << 20

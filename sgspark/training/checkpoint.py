@@ -8,10 +8,10 @@ from typing import Any
 import torch
 import xxhash
 
+from sgspark.io.checksums import FileDigest
+from sgspark.io.location import Location
 from sgspark.kernels.weights import Weights
-from sgspark.model.weights import reading_weights, write_weights
-from sgspark.records import FileDigest
-from sgspark.storage import Location
+from sgspark.model.weights_file import reading_weights, write_weights
 from sgspark.training.group import Group
 
 STATE = "state.json"  # written last

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 import torch
 
 from sgspark.errors import InputError
-from sgspark.storage import size_text
+from sgspark.io.location import size_text
+from sgspark.option_names import option
 
 
 def local_gpus() -> range:
@@ -27,16 +28,19 @@ def release(device: torch.device) -> None:
         torch.cuda.empty_cache()
 
 
-def choose_device(choice: str, gpus: Sequence[int], rank: int = 0, workers: int = 1) -> torch.device:
-    """The device of worker `rank`, when `workers` share the `gpus`. NCCL cannot put two workers on one GPU."""
-    usable = [gpu for gpu in gpus if gpu in local_gpus()]
-    if choice == "cpu" or (choice == "auto" and len(usable) < workers):
+def choose_device(choice: str, assigned: Sequence[int] | None, rank: int = 0, workers: int = 1) -> torch.device:
+    """The device of task `rank`: a GPU that was `assigned` to it, or if that is None, one of this machine's.
+
+    In that case `workers` need a GPU each, since NCCL cannot put two of them on one.
+    """
+    usable, needed = (local_gpus(), workers) if assigned is None else ([g for g in assigned if g in local_gpus()], 1)
+    if choice == "cpu" or (choice == "auto" and len(usable) < needed):
         return torch.device("cpu")
     if not usable:
         raise InputError(
-            f"--device cuda needs a GPU, and PyTorch {torch.__version__} finds none: "
-            "check the driver and that this is a CUDA build of PyTorch, or give --device cpu"
+            f"{option('device', 'cuda')} needs a GPU, and PyTorch {torch.__version__} finds none: "
+            f"check the driver and that this is a CUDA build of PyTorch, or give {option('device', 'cpu')}"
         )
-    if len(usable) < workers:
-        raise InputError(f"{workers} workers need a GPU each, and there are {len(usable)}: lower --workers")
-    return torch.device("cuda", usable[rank])
+    if len(usable) < needed:
+        raise InputError(f"{workers} workers need a GPU each, and there are {len(usable)}: lower {option('workers')}")
+    return torch.device("cuda", usable[rank % len(usable) if assigned is None else 0])

@@ -13,8 +13,6 @@ import torch.distributed as dist
 
 from sgspark.errors import PeerLostError, SgsparkError
 
-LOOPBACK = "127.0.0.1"
-
 
 @dataclass(frozen=True)
 class Group:

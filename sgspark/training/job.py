@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from sgspark.config import Config
 from sgspark.data.prepared import Prepared
-from sgspark.records import FileDigest
-from sgspark.storage import Location
+from sgspark.io.checksums import FileDigest
+from sgspark.io.location import Location
 
 
 @dataclass(frozen=True)

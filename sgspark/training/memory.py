@@ -1,11 +1,4 @@
-"""How much memory a worker needs, and how much there is. The driver asks too, so nothing here loads PyTorch."""
-
-import contextlib
-import resource
-import sys
-from pathlib import Path
-
-import psutil
+"""How much memory a worker needs. The driver asks too, so nothing here loads PyTorch."""
 
 from sgspark.padding import row_stride
 
@@ -23,17 +16,3 @@ def worker_bytes(words: int, dim: int, workers: int) -> int:
 def private_rows(words: int, dim: int, threads: int) -> int:
     """How many rows each thread keeps to itself. If they shared these, they would mostly pass cache lines about."""
     return min(words, PRIVATE_ROWS, PRIVATE_BYTES // (8 * row_stride(dim) * threads))
-
-
-def host_bytes() -> int:
-    """The memory of this machine, or of the container that this process is in."""
-    limits = [psutil.virtual_memory().total]
-    for file in ("memory.max", "memory/memory.limit_in_bytes"):  # control groups, versions 2 and 1
-        with contextlib.suppress(OSError, ValueError):
-            limits.append(int(Path("/sys/fs/cgroup", file).read_text()))
-    return min(limits)
-
-
-def peak_bytes() -> int:
-    """The most that this process has had resident."""
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)

@@ -1,12 +1,7 @@
-"""Periodic parameter averaging, weighted by curvature. docs/averaging.md derives the rule.
+"""Periodic parameter averaging: summing the replicas' changes, and giving every replica the result.
 
-Each replica's change to a row is summed. Along a direction in which one replica's exposure (rate * pairs * the row's
-share * the curvature) is h, the sum over N replicas is then scaled by
-
-    (1 - e^(-N h)) / (N (1 - e^(-h)))
-
-On a quadratic loss that is the step of one worker on all the data: the sum where h is small, the mean where it is
-large. A worker's threads are replicas of the rows that they keep private, and act as one for the rest.
+merge_rule.py says how the sum is scaled. A worker's threads are replicas of the rows that they keep private, and act as
+one for the rest.
 """
 
 import itertools
@@ -17,10 +12,11 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from sgspark.kernels.curvature import Curvature, sharpest_directions
+from sgspark.kernels.curvature import Curvature
 from sgspark.kernels.guard import Guard
 from sgspark.kernels.weights import INPUT, OUTPUT, Weights
 from sgspark.training.group import Group
+from sgspark.training.merge_rule import MergeRule
 
 PIECE_FLOATS = {"cpu": 1 << 19, "cuda": 1 << 24}  # rows merge in pieces, so that buffers never grow with the model
 MOST_PIECES = 16  # in hand at once, one for each thread
@@ -71,8 +67,7 @@ class Merger:
         sums = torch.tensor([[e.sum(), e @ e] for e in exposures], dtype=torch.float64, device=self._base.device)
         self._exposure[: len(bands)] = 0
         moments = self._group.sum(self._curvature.moments(self._weights)) / self._group.size
-        # Weights that have blown up are reported after the round. Until then, all workers must stay in step.
-        bases, curvatures = sharpest_directions(moments.nan_to_num(0, 0, 0).clamp(-1e12, 1e12))
+        rule = MergeRule(self._rule, moments)
         size = max(1, PIECE_FLOATS[self._base.device.type] // self._weights.dim)
         pieces = [
             # An idle replica does not count, and a slow one counts in part.
@@ -82,12 +77,7 @@ class Merger:
         ]
 
         def apply(piece: Piece, change: torch.Tensor) -> None:
-            if self._rule == "mean":
-                change /= piece.replicas
-            else:
-                scale, basis = self._scale(piece, curvatures[piece.matrix]), bases[piece.matrix]
-                sharp = (change @ basis).mul_(scale[:, :-1] - scale[:, -1:])
-                change.mul_(scale[:, -1:]).addmm_(sharp, basis.T)
+            rule.scale(change, piece.matrix, self._damped_shares(piece), piece.exposure, piece.replicas)
             merged = self._base[piece.matrix, piece.rows].add_(change)
             for view in self._views(piece):
                 view.copy_(merged)
@@ -109,12 +99,9 @@ class Merger:
             change += view - base
         return change
 
-    def _scale(self, piece: Piece, curvatures: torch.Tensor) -> torch.Tensor:
-        shares, replicas = self._shares[piece.matrix, piece.rows], piece.replicas
-        if self._guard:  # a damped row has moved less than its rate says; all workers must agree on how much
-            shares = shares * self._group.sum(self._guard.damping(piece.matrix, piece.rows)) / self._group.size
-        distinct, row = shares.unique_consecutive(return_inverse=True)  # rare words have few distinct counts
-        summed_h = torch.outer(distinct, piece.exposure * curvatures).clamp_(
-            min=1e-9
-        )  # outputs start at zero, and so does h
-        return (torch.expm1(-summed_h) / (replicas * torch.expm1(summed_h / -replicas))).index_select(0, row)
+    def _damped_shares(self, piece: Piece) -> torch.Tensor:
+        shares = self._shares[piece.matrix, piece.rows]
+        if not self._guard:
+            return shares
+        # A damped row has moved less than its rate says, and all workers must agree on how much.
+        return shares * self._group.sum(self._guard.damping(piece.matrix, piece.rows)) / self._group.size

@@ -13,8 +13,9 @@ from sgspark.data.triples import Triples
 from sgspark.kernels import kernel_name, load_kernel
 from sgspark.kernels.guard import Guard, triples_in_flight
 from sgspark.kernels.weights import Weights
-from sgspark.model.weights import reading_weights
-from sgspark.records import Status, Training
+from sgspark.machine import peak_bytes
+from sgspark.model.training_summary import Status, Training
+from sgspark.model.weights_file import reading_weights
 from sgspark.training.checkpoint import Checkpoints
 from sgspark.training.device import check_gpu_memory
 from sgspark.training.exposure import Exposure
@@ -23,7 +24,7 @@ from sgspark.training.group import Group
 from sgspark.training.history import History
 from sgspark.training.job import Job
 from sgspark.training.learning import check_learnt
-from sgspark.training.memory import peak_bytes, private_rows, worker_bytes
+from sgspark.training.memory import private_rows, worker_bytes
 from sgspark.training.merge import Merger
 from sgspark.training.replica import Replica
 from sgspark.training.schedule import Period, Schedule, share

@@ -13,7 +13,7 @@ from sgspark.config import SamplingConfig, TokenizerConfig
 from sgspark.data import sentences
 from sgspark.data.drawing import Drawer
 from sgspark.data.sampling import SamplingTables
-from sgspark.data.tokenizer import tokenize
+from sgspark.text.tokenizer import tokenize
 
 
 def draw(blocks, words, counts=None, epoch=0, group=10**6, **settings):

@@ -10,7 +10,7 @@ from sgspark.config import Config
 from sgspark.data import shards
 from sgspark.data.shards import estimate_bytes
 from sgspark.errors import DamagedShardError, InputError
-from sgspark.storage import Location
+from sgspark.io.location import Location
 from tests.corpora import read_shards
 
 

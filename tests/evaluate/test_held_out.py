@@ -13,9 +13,9 @@ import sgspark
 from sgspark import evaluate
 from sgspark.cli.main import main
 from sgspark.config import Config, TrainingConfig
+from sgspark.config.retraining import GatesConfig
 from sgspark.evaluate import held_out, items, loss
 from sgspark.kernels.weights import Weights
-from sgspark.policy import GatesConfig
 from sgspark.store import scoring
 from tests.corpora import save_model, topic_lines
 from tests.kernels.test_kernels import Subject, random_triples

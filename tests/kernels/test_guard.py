@@ -4,11 +4,11 @@ import torch
 from benchmarks.without_spark import prepare, train
 from sgspark.config import Config
 from sgspark.data.sampling import row_shares
+from sgspark.io.location import Location
 from sgspark.kernels import load_kernel
 from sgspark.kernels.curvature import Curvature, top_eigenvalues
 from sgspark.kernels.guard import Guard
 from sgspark.kernels.weights import Weights
-from sgspark.storage import Location
 from sgspark.training.job import Job
 from tests.corpora import purity, write_topics
 

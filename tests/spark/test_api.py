@@ -12,18 +12,21 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from pyspark.sql import SparkSession
+from sgspark.spark import events
 
 import sgspark
 from benchmarks import without_spark
 from sgspark.cli.main import build_parser
 from sgspark.config import Config
-from sgspark.data import text
+from sgspark.engines.local import ThreadJobs
+from sgspark.engines.spark.jobs import Jobs
 from sgspark.evaluate import held_out_loss
+from sgspark.io.location import Location
 from sgspark.ml import Word2VecModel
-from sgspark.spark import counting, events, phrasing, pipeline, sharding, sources
-from sgspark.spark.jobs import Jobs
-from sgspark.spark.threads import ThreadJobs
-from sgspark.storage import Location
+from sgspark.pipeline import counting, sharding, sources
+from sgspark.pipeline import phrase_finding as phrasing
+from sgspark.pipeline import train as pipeline
+from sgspark.readers import lines as text
 from tests.corpora import purity, read_pairs, read_shards, topic_lines
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*pandas:FutureWarning")

@@ -13,7 +13,7 @@ import pytest
 import sgspark
 from benchmarks import without_spark
 from sgspark.config import Config
-from sgspark.storage import Location
+from sgspark.io.location import Location
 from sgspark.training.job import Job
 from tests.corpora import purity, write_topics
 from tests.spark.processes import SGSPARK, wait_for

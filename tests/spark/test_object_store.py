@@ -11,9 +11,10 @@ import pytest
 from moto.server import ThreadedMotoServer
 
 import sgspark
-from sgspark import contents, locks, storage
-from sgspark.publishing import Output
-from sgspark.storage import Location
+from sgspark.io import contents, locks
+from sgspark.io import location as storage
+from sgspark.io.location import Location
+from sgspark.io.publishing import Output
 from tests.corpora import purity, save_model
 from tests.spark.processes import SGSPARK
 

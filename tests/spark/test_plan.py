@@ -5,10 +5,10 @@ from types import SimpleNamespace
 import pytest
 
 from sgspark.config import Config
+from sgspark.engines.spark.placement import Layout
 from sgspark.errors import InputError
-from sgspark.spark.layout import Layout
-from sgspark.spark.plan import Plan, outside_heap
-from sgspark.storage import Location
+from sgspark.io.location import Location
+from sgspark.pipeline.planning import Plan, outside_heap
 
 
 def context(master, **executor):

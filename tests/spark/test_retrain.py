@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import sgspark
-from sgspark import locks
-from sgspark.storage import Location
+from sgspark.io import locks
+from sgspark.io.location import Location
 from tests.corpora import purity, write_topics
 from tests.spark.processes import submit
 from tests.spark.test_object_store import bucket  # noqa: F401

@@ -9,8 +9,8 @@ from pyspark.ml import feature
 from pyspark.sql import SparkSession
 
 import sgspark
+from sgspark.io.location import Location
 from sgspark.ml import Word2VecModel
-from sgspark.storage import Location
 from tests.corpora import save_model
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*pandas:FutureWarning")

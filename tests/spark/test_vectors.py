@@ -18,7 +18,7 @@ from pyspark.sql import SparkSession, functions
 
 import sgspark
 from sgspark.ml import Word2Vec, Word2VecModel, estimator
-from sgspark.spark import neighbors
+from sgspark.pipeline import neighbors
 from tests.corpora import purity, save_model, topic_lines
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*pandas:FutureWarning")

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 import sgspark
-from sgspark.data import sample
+from sgspark.store import sample
 from tests import corpora
 
 topic_lines = functools.cache(corpora.topic_lines)

@@ -18,8 +18,8 @@ from pathlib import Path
 import pyarrow as pa
 
 import sgspark
-from sgspark.spark import retrain
-from sgspark.storage import Location
+from sgspark.io.location import Location
+from sgspark.pipeline import retrain
 from sgspark.store.record import Opened
 from tests.store.conftest import QUICK
 

@@ -5,7 +5,7 @@ import io
 import pyarrow as pa
 from pyarrow.fs import FileInfo, FileSystemHandler, FileType, PyFileSystem
 
-from sgspark.storage import Location
+from sgspark.io.location import Location
 
 
 class MemoryBucket(FileSystemHandler):

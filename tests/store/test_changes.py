@@ -15,9 +15,9 @@ import pytest
 
 import sgspark
 from sgspark.errors import SgsparkError
-from sgspark.manifest import write_manifest
+from sgspark.io.location import Location
+from sgspark.io.manifest import write_manifest
 from sgspark.model.catalog import Removed, Version, folder_of, log_files, read_catalog
-from sgspark.storage import Location
 from sgspark.store import changes
 from tests.spark.test_object_store import bucket  # noqa: F401
 from tests.store.memory_bucket import MemoryBucket

@@ -9,8 +9,7 @@ import pyarrow as pa
 import pytest
 
 import sgspark
-from sgspark import values
-from sgspark.config import Config, TokenizerConfig
+from sgspark.config import Config, TokenizerConfig, values
 from sgspark.model.files import locate
 from sgspark.store import inheritance
 from sgspark.store.functions import behaviour_hash, code_hash

@@ -9,8 +9,8 @@ import pytest
 
 import sgspark
 from sgspark.cli.main import main
-from sgspark.policy import POLICY_SETTINGS
-from sgspark.spark.retrain import StoreRun
+from sgspark.config.retraining import POLICY_SETTINGS
+from sgspark.pipeline.retrain import StoreRun
 from sgspark.store import warm
 from tests.store.conftest import topic_lines
 

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
+from sgspark.config.retraining import GatesConfig
 from sgspark.model.catalog import Catalog, Version
-from sgspark.policy import GatesConfig
 from sgspark.store.limits import Limits
 
 

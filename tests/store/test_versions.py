@@ -12,7 +12,7 @@ import pytest
 import sgspark
 from sgspark.cli.main import build_parser
 from sgspark.model import files
-from sgspark.spark import pipeline
+from sgspark.pipeline import train as pipeline
 from sgspark.store import scoring
 from sgspark.training.checkpoint import Checkpoints
 from tests.store.conftest import topic_lines

@@ -8,10 +8,9 @@ import pytest
 
 import sgspark
 from sgspark.config import Config
-from sgspark.data import sample
 from sgspark.data.sentences import Sentences
-from sgspark.model.search import unit
-from sgspark.store import warm
+from sgspark.search.exact import unit
+from sgspark.store import sample, warm
 from sgspark.store.difference import difference
 from sgspark.training import worker
 from tests.corpora import purity

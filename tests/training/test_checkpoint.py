@@ -9,7 +9,7 @@ import torch
 
 from benchmarks.without_spark import prepare
 from sgspark.config import Config
-from sgspark.storage import Location
+from sgspark.io.location import Location
 from sgspark.training import checkpoint
 from sgspark.training.group import Group
 from sgspark.training.job import Job

@@ -8,7 +8,7 @@ from benchmarks.without_spark import prepare
 from sgspark.config import Config
 from sgspark.data import shards
 from sgspark.errors import DamagedShardError
-from sgspark.storage import Location
+from sgspark.io.location import Location
 from sgspark.training.feed import Feeder
 
 

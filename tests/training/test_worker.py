@@ -12,7 +12,7 @@ import torch
 from benchmarks.without_spark import prepare, train
 from sgspark.config import Config
 from sgspark.errors import DivergenceError, InputError
-from sgspark.storage import Location
+from sgspark.io.location import Location
 from sgspark.training.device import choose_device
 from sgspark.training.history import History
 from sgspark.training.job import Job

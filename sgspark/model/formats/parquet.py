@@ -9,12 +9,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from sgspark.contents import MLLIB
-from sgspark.data.paths import find_files
+from sgspark.io.contents import MLLIB
+from sgspark.io.listing import find_files
+from sgspark.io.location import Location
+from sgspark.io.publishing import current
 from sgspark.model.formats import as_lists, row_blocks
-from sgspark.model.keys import as_text
-from sgspark.publishing import current
-from sgspark.storage import Location
+from sgspark.text.keys import as_text
 from sgspark.version import VERSION
 
 MLLIB_CLASS = "org.apache.spark.ml.feature.Word2VecModel"

@@ -3,9 +3,9 @@
 import numpy as np
 import pyarrow as pa
 
-from sgspark.contents import PROJECTOR
+from sgspark.io.contents import PROJECTOR
+from sgspark.io.location import Location
 from sgspark.model.formats import decimal_rows, row_blocks, write_lines
-from sgspark.storage import Location
 from sgspark.version import VERSION
 
 CONFIG, TENSORS, LABELS = PROJECTOR.manifest, "tensors.tsv", "metadata.tsv"

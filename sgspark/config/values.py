@@ -1,0 +1,96 @@
+"""Settings that are more than a number, a choice or plain text. Each function checks one, and accepts its own result.
+
+A `ValueError`, `LookupError` or `TypeError` means that the value is not of the form that the setting describes.
+"""
+
+import codecs
+import os
+import pkgutil
+import re
+import runpy
+from collections.abc import Callable
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+from sgspark.errors import InputError, without_secrets
+
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+_DURATION = re.compile(r"(\d{1,9}(?:\.\d+)?) *(s|sec|second|m|min|minute|h|hr|hour|d|day)(?:(?<=[a-z]{2})s)?")
+
+
+def read_text(path: str | os.PathLike[str], what: str) -> str:
+    """A small local file or a pipe that a setting names. `what` describes it in an error."""
+    try:
+        return Path(path).expanduser().read_text(encoding="utf-8-sig")
+    except (OSError, ValueError, RuntimeError) as error:
+        cause = error.strerror if isinstance(error, OSError) else error
+        raise InputError(
+            without_secrets(f"cannot read {what} {path} ({cause}): name a UTF-8 file on this machine")
+        ) from None
+
+
+def encoding(name: str) -> str:
+    "".encode(name)  # refuses codecs that are not for text, such as base64
+    return codecs.lookup(name).name
+
+
+def separator(text: str) -> str:
+    characters = "\t" if str(text).lower() in ("tab", r"\t") else text
+    if (len(characters) != 1 and characters != "::") or characters in '"\r\n\0':
+        raise ValueError
+    return characters
+
+
+def pattern(text: str) -> str:
+    import regex
+
+    try:
+        return regex.compile(os.fspath(text) or None).pattern
+    except regex.error as error:
+        message = f"the pattern {text!r} is not a regular expression ({error}): correct it"
+        raise InputError(without_secrets(message)) from None
+
+
+def word_list(source: Any) -> tuple[str, ...]:
+    """From a collection, or from a file with white space, commas or semicolons between its words."""
+    if isinstance(source, (str, os.PathLike)):
+        text = read_text(source, "the word list")
+        source = re.findall(r"[^\s,;]+", re.sub(r"(?m)^#+ .*", "", text))
+    return tuple(sorted(set(map(str, source))))
+
+
+def duration(value: Any) -> str:
+    """A bare number is refused: half of its writers mean seconds, and half mean minutes."""
+    text = f"{value.total_seconds():f}s" if isinstance(value, timedelta) else str(value).strip().lower()
+    if text == "0":
+        return text
+    if not (found := _DURATION.fullmatch(text)):
+        raise ValueError
+    return found[1] + found[2][0]
+
+
+def seconds(checked_duration: str) -> float:
+    return 0 if checked_duration == "0" else float(checked_duration[:-1]) * _SECONDS[checked_duration[-1]]
+
+
+def time_format(text: str) -> str:
+    if text not in ("s", "ms", "us", "ns", "days") and "%" not in text:
+        raise ValueError
+    return text
+
+
+def function(value: Any) -> Callable[..., Any]:
+    """The function itself, or the one that `module:name` or `file.py:name` names."""
+    if isinstance(value, str) and ":" in value:
+        place, _, name = value.rpartition(":")
+        try:
+            value = runpy.run_path(place)[name] if place.endswith(".py") else pkgutil.resolve_name(value)
+        except Exception as error:  # the user's module may raise anything
+            # The error of a URL quotes a part of it, in which a password cannot be recognized.
+            cause = "it is not on this machine" if ":/" in value else repr(error)
+            message = f"cannot load the function {value} ({cause}): check its name and its file"
+            raise InputError(without_secrets(message)) from None
+    if not callable(value):
+        raise TypeError
+    return value

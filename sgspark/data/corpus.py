@@ -1,0 +1,55 @@
+"""What prepared folders and models both record of their corpus: its accounts and its vocabulary."""
+
+from dataclasses import dataclass, field
+
+import pyarrow as pa
+
+from sgspark.io.checksums import FileDigest, write_table
+from sgspark.io.location import Location
+
+VOCABULARY = "vocab.parquet"
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """What was read, and what became of it. The sums add up:
+
+    tokens = known_tokens + dropped_tokens
+    rows + cuts = sentences + dropped_rows      for text and arrays
+    rows = tokens + dropped_rows                for events
+    """
+
+    files: int
+    sentences: int  # rows with a token in them, or sessions
+    tokens: int
+    distinct_words: int
+    known_tokens: int  # tokens of the words in the vocabulary
+    tokenized: bool  # false if the tokens came ready, in an array column or as events
+    rows: int | None = None  # lines, records or events. None: this field and those below were not recorded
+    cuts: int = 0  # made in very long rows
+    dropped_rows: dict[str, int] = field(default_factory=dict)  # by reason
+    dropped_tokens: dict[str, int] = field(default_factory=dict)
+    lone_tokens: int = 0  # known tokens that make no pair, since their sentence has no other
+    columns: list[str] = field(default_factory=list)  # those that were read
+
+    def describe(self) -> str:
+        """A line on what was read, and one each on any rows and tokens that were dropped."""
+        rows = "" if self.rows is None else f" from {_some(self.rows, 'row')}"
+        files = f" of {_some(self.files, 'file')}" if self.files else ""
+        columns = f" (column{'s' * (len(self.columns) > 1)} {', '.join(self.columns)})" if self.columns else ""
+        read = f"Read {_some(self.tokens, 'token')} in {_some(self.sentences, 'sentence')}{rows}{files}{columns}"
+        dropped = {"row": self.dropped_rows, "token": self.dropped_tokens}
+        return "\n".join([read, *(f"Dropped {by_reason(counts, unit)}" for unit, counts in dropped.items() if counts)])
+
+
+def by_reason(counts: dict[str, int], unit: str) -> str:
+    reasons = ", ".join(f"{reason.replace('_', ' ')} {count:,}" for reason, count in counts.items())
+    return f"{_some(sum(counts.values()), unit)}: {reasons}"
+
+
+def _some(count: int, unit: str) -> str:
+    return f"{count:,} {unit}{'s' * (count != 1)}"
+
+
+def write_vocabulary(folder: Location, vocabulary: pa.Table) -> FileDigest:
+    return write_table(folder / VOCABULARY, vocabulary)

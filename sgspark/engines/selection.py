@@ -1,0 +1,65 @@
+"""Which engine a run gets."""
+
+import contextlib
+import importlib.util
+import sys
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+
+from sgspark.config import RunConfig
+from sgspark.engines.local import LocalEngine
+from sgspark.engines.protocol import Engine
+from sgspark.process import is_submitted
+from sgspark.progress import Progress
+
+SMALL_BYTES = 32 << 20  # this much text is prepared in less time than Spark takes to start
+
+
+def trains_in_this_process(config: RunConfig) -> bool:
+    """Whether there is one worker, and nobody has asked for Spark."""
+    return (config.workers or 1) == 1 and (config.engine == "local" or not _spark_was_asked_for(config))
+
+
+@contextlib.contextmanager
+def open_engine(
+    config: RunConfig, progress: Progress, text_bytes: float, warm_up: Callable[[], None] = lambda: None
+) -> Iterator[Engine]:
+    """The engine for as much work as `text_bytes` of plain text. `warm_up` runs while it starts."""
+    if _runs_without_spark(config, text_bytes):
+        warm_up()
+        yield LocalEngine()
+        return
+    from sgspark.engines.spark.engine import SparkEngine, SparkThenLocalEngine
+    from sgspark.engines.spark.session import spark_context
+
+    trains_here = trains_in_this_process(config)
+    with contextlib.ExitStack() as stack:
+        session = stack.enter_context(contextlib.ExitStack())
+        meanwhile = stack.enter_context(ThreadPoolExecutor(1))
+        with progress.stage("Starting Spark"):
+            warming_up = meanwhile.submit(warm_up)
+            context = session.enter_context(spark_context(config))
+            warming_up.result()
+        if config.master not in (None, context.master):
+            progress.say(f"spark-submit or the running session has set Spark's master, so {config.master} is ignored")
+        if trains_here:
+            yield SparkThenLocalEngine(context, progress, stop_spark=lambda: meanwhile.submit(session.close))
+        else:
+            engine = SparkEngine(context, progress)
+            stack.callback(engine.release)
+            yield engine
+
+
+def _runs_without_spark(config: RunConfig, text_bytes: float) -> bool:
+    if config.engine == "local":
+        return True
+    if _spark_was_asked_for(config):
+        return False
+    is_small = text_bytes <= SMALL_BYTES and (config.workers or 1) == 1
+    return is_small or not importlib.util.find_spec("pyspark")
+
+
+def _spark_was_asked_for(config: RunConfig) -> bool:
+    pyspark = sys.modules.get("pyspark")  # no session can be running unless it has been imported
+    is_running = pyspark and pyspark.SparkContext._active_spark_context
+    return bool(config.engine == "spark" or config.master or is_submitted() or is_running)

@@ -1,0 +1,169 @@
+"""The Spark engine. A dataset is an RDD of whole Arrow tables and arrays, so Spark never handles a single row."""
+
+import contextlib
+import functools
+import gc
+import pickle
+import socket
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+import pyarrow as pa
+from py4j.protocol import Py4JError
+from pyspark import RDD, BarrierTaskContext, Broadcast, SparkContext, StorageLevel, TaskContext
+from pyspark.resource import ResourceProfileBuilder, TaskResourceRequests
+
+from sgspark.config import RunConfig
+from sgspark.engines.local import LocalEngine
+from sgspark.engines.protocol import LOOPBACK, Keys, Placement, Step, T, Task, WorkerTask
+from sgspark.engines.spark import placement as placing
+from sgspark.engines.spark.jobs import Jobs
+from sgspark.engines.spark.session import is_local
+from sgspark.errors import InputError
+from sgspark.hashing import split_by_key
+from sgspark.io.arrow_bytes import pack, unpack
+from sgspark.progress import Progress
+
+
+class SparkEngine:
+    def __init__(self, context: SparkContext, progress: Progress) -> None:
+        self._context, self._jobs = context, Jobs(context, progress)
+        self._held: list[RDD[Any] | Broadcast[Any]] = []
+        self.is_local = is_local(context.master)
+        self.driver_is_temporary = context.getConf().get("spark.submit.deployMode") == "cluster"
+
+    @property
+    def slots(self) -> int:
+        return self._context.defaultParallelism  # it grows as executors join
+
+    def distribute(self, items: Sequence[Any], parts: int) -> RDD[Any]:
+        return self._context.parallelize(items, parts)
+
+    def open_table(self, name: str) -> Any:
+        from pyspark.errors import AnalysisException, ParseException
+        from pyspark.sql import SparkSession
+
+        try:
+            return SparkSession.builder.getOrCreate().table(name)  # Spark parses it as a name, and never as a query
+        except (AnalysisException, ParseException) as error:
+            first_sentence = str(error).strip().partition("\n")[0].partition(". ")[0]
+            raise InputError(
+                f"cannot open the table {name} ({first_sentence}): check its name, and Spark's catalog settings"
+            ) from None
+
+    def read_frame(self, frame: Any, step: Step) -> RDD[Any]:
+        def read(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+            for item in step(batches):
+                yield pa.record_batch({"item": [pickle.dumps(item)]})  # as the RDD itself would send it
+
+        items = frame.mapInArrow(self._jobs.reporting(read), "item binary").rdd.map(lambda row: pickle.loads(row.item))
+        leaves_slots_idle = 2 * items.getNumPartitions() <= self.slots
+        return self.spread(items, self.slots) if leaves_slots_idle else items
+
+    def map(self, dataset: RDD[Any], step: Step) -> RDD[Any]:
+        return dataset.mapPartitions(self._jobs.reporting(step))
+
+    def map_tasks(
+        self, dataset: RDD[Any], step: Callable[[Task, Iterable[Any]], Iterable[Any]], on_gpus: bool = False
+    ) -> RDD[Any]:
+        local = self.is_local
+
+        def run(number: int, items: Iterable[Any]) -> Iterable[Any]:
+            return step(Task(number, None if local else _assigned_gpus()), items)
+
+        mapped = dataset.mapPartitionsWithIndex(self._jobs.reporting(run))
+        every_task_has_one = float(self._context.getConf().get("spark.task.resource.gpu.amount", "0"))
+        if not on_gpus or local or every_task_has_one:
+            return mapped
+        one_gpu = TaskResourceRequests().cpus(1).resource("gpu", 1)
+        return mapped.withResources(ResourceProfileBuilder().require(one_gpu).build)
+
+    def shuffle(self, tables: RDD[pa.Table], keys_of: Keys, parts: int) -> RDD[pa.Table]:
+        def send(table: pa.Table) -> Iterator[tuple[int, bytes]]:
+            _exempt_imports_from_collection()
+            return ((part, pack(rows)) for part, rows in split_by_key(table, keys_of(table), parts))
+
+        return tables.flatMap(send).partitionBy(parts, int).map(lambda item: unpack(item[1]))
+
+    def spread(self, dataset: RDD[Any], parts: int) -> RDD[Any]:
+        """By the JVM, since PySpark's own shuffles would first gather ten to a thousand items."""
+        return RDD(dataset._jrdd.repartition(parts), dataset.context, dataset._jrdd_deserializer)
+
+    def persist(self, dataset: RDD[Any]) -> RDD[Any]:
+        self._held.append(dataset.persist(StorageLevel.DISK_ONLY))
+        return dataset
+
+    def share(self, value: T) -> "Broadcast[T]":
+        self._held.append(shared := self._context.broadcast(value))
+        return shared
+
+    def release(self, held: Any = None) -> None:
+        for item in [item for item in self._held if held is None or item is held]:
+            self._held.remove(item)
+            with contextlib.suppress(Py4JError, ConnectionError):  # a JVM that has died holds nothing
+                if isinstance(item, Broadcast):
+                    item.destroy()
+                else:
+                    item.unpersist()
+
+    def gather(self, dataset: RDD[Any], watch: Callable[[], None] | None = None) -> list[Any]:
+        return self._jobs.collect(dataset, watch)
+
+    def gpus_per_executor(self, device: str) -> int:
+        return 0 if self.is_local else placing.gpus_per_executor(self._context, device)
+
+    def place_workers(self, config: RunConfig) -> Placement:
+        return placing.place_workers(self._context, config)
+
+    def run_workers(
+        self, placement: Placement, work: Callable[[WorkerTask], T], watch: Callable[[], None] | None = None
+    ) -> list[T]:
+        workers, local = placement.workers, self.is_local
+
+        def run(ranks: Iterable[int]) -> list[T]:
+            return [work(_worker_task(rank, workers, local)) for rank in ranks]
+
+        ranks: Any = self.distribute(range(workers), workers)
+        stage = (ranks.barrier() if workers > 1 else ranks).mapPartitions(self._jobs.reporting(run))
+        return self.gather(stage.withResources(placement.resources) if placement.resources else stage, watch)
+
+
+class SparkThenLocalEngine(SparkEngine):
+    """An embedded Spark prepares the corpus. It then stops, to leave its memory to one worker in this process."""
+
+    def __init__(self, context: SparkContext, progress: Progress, stop_spark: Callable[[], object]) -> None:
+        super().__init__(context, progress)
+        self._stop_spark, self._local = stop_spark, LocalEngine()
+
+    def place_workers(self, config: RunConfig) -> Placement:
+        return self._local.place_workers(config)
+
+    def run_workers(
+        self, placement: Placement, work: Callable[[WorkerTask], T], watch: Callable[[], None] | None = None
+    ) -> list[T]:
+        self._stop_spark()
+        return self._local.run_workers(placement, work, watch)
+
+
+def _worker_task(rank: int, workers: int, local: bool) -> WorkerTask:
+    gpus = None if local else _assigned_gpus()
+    if workers == 1:
+        return WorkerTask(rank, gpus, workers=1, place=socket.gethostname())
+    barrier = BarrierTaskContext.get()
+    executors = [info.address for info in barrier.getTaskInfos()]
+    hosts = [executor.rpartition(":")[0].strip("[]") for executor in executors]
+    address = LOOPBACK
+    if len(set(hosts)) > 1:
+        address = str(min(socket.getaddrinfo(hosts[rank], None, type=socket.SOCK_STREAM))[4][0])
+    return WorkerTask(rank, gpus, workers=workers, place=executors[rank], address=address, all_gather=barrier.allGather)
+
+
+def _assigned_gpus() -> list[int]:
+    task: Any = TaskContext.get()
+    return [int(address) for address in task.resources()["gpu"].addresses] if "gpu" in task.resources() else []
+
+
+@functools.cache
+def _exempt_imports_from_collection() -> None:
+    """Spark collects garbage after every task, and walking the objects of Numba and pandas takes it 0.1 s."""
+    gc.freeze()

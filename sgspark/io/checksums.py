@@ -1,0 +1,40 @@
+"""Files that are checked, when they are read, against the size and checksum that they were written with."""
+
+from dataclasses import dataclass
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import xxhash
+
+from sgspark.errors import InputError
+from sgspark.io.location import Location
+
+
+@dataclass(frozen=True)
+class FileDigest:
+    bytes: int
+    xxh3: str
+
+
+def read_checked(file: Location, digest: FileDigest) -> pa.Buffer:
+    remedy = f"restore {file.parent} from a copy, or make it again"
+    if not file.exists():
+        raise InputError(f"{file} is missing: {remedy}")
+    content = file.read(mapped=True)
+    if content.size != digest.bytes:
+        raise InputError(f"{file} has {content.size:,} bytes where {digest.bytes:,} were written: {remedy}")
+    if xxhash.xxh3_64_hexdigest(content) != digest.xxh3:
+        raise InputError(f"{file} fails its checksum: {remedy}")
+    return content
+
+
+def read_table(file: Location, digest: FileDigest) -> pa.Table:
+    return pq.ParquetFile(read_checked(file, digest)).read()
+
+
+def write_table(file: Location, table: pa.Table) -> FileDigest:
+    sink = pa.BufferOutputStream()
+    pq.write_table(table, sink, use_dictionary=False, store_schema=False)
+    content = sink.getvalue()
+    file.write(content)
+    return FileDigest(content.size, xxhash.xxh3_64_hexdigest(content))

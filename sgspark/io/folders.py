@@ -1,0 +1,104 @@
+"""The folders that a run works in, and the places where it may not write."""
+
+import contextlib
+import itertools
+import os
+import shutil
+import uuid
+from collections.abc import Iterator
+
+import xxhash
+
+from sgspark.errors import InputError
+from sgspark.io import contents, local_disk
+from sgspark.io.location import Location, size_text
+from sgspark.io.locks import LOCK, locked
+
+UNFINISHED = "_sgspark-unfinished"  # marks a folder that sgspark has begun to fill, and may fill again
+POINTER = "_sgspark-current"  # names the draft that holds a folder's result, while its files get their plain names
+PROBE = ".probe"  # ends the name of a file that tests whether a folder can be written
+CATALOG, REMOVED, VERSIONS = "store.json", "removed.json", "versions"  # in a store
+STORE_NAMES = (CATALOG, REMOVED, VERSIONS, "_catalog", "_locks")
+
+
+def is_manifest(file: Location) -> bool:
+    """Whether sgspark wrote this file. Other tools use names such as model.json too."""
+    return bool(file.info().is_file) and b'"sgspark_version"' in file.read().to_pybytes()
+
+
+def is_store(folder: Location) -> bool:
+    return folder.is_folder() and (folder / CATALOG).exists()
+
+
+def check_not_reserved(output: Location) -> None:
+    """Refuse an output among a store's own files, or with a name that belongs to a model, prepared folder or table."""
+    for folder in output.parents:
+        if not output.is_local and folder.path == ".":  # above the bucket
+            break
+        name = output.path.removeprefix(folder.path).lstrip("/")
+        if name.partition("/")[0] in STORE_NAMES and is_manifest(folder / CATALOG):
+            raise InputError(f"{output} is part of a store, whose versions never change: choose another path")
+        for kind in (contents.MODEL, contents.PREPARED, contents.TABLE):
+            is_own = kind.has_file(name) or kind.has_folder(name)
+            if is_own and (is_manifest(folder / kind.manifest) or (folder / POINTER).exists()):
+                raise InputError(f"{output} is part of {kind.description}: choose another path")
+
+
+def work_folder(output: Location, work_dir: str | None) -> Location:
+    """The same output gives the same folder, so that the same command finds what an interrupted run left."""
+    if work_dir is None:
+        return output.parent / f"_{output.name}.sgspark-work"  # with the _, no run reads it as input
+    parent = Location.of(work_dir)
+    if parent.is_within(output):
+        raise InputError(f"--work-dir {parent} is inside the output: choose a folder outside it")
+    return parent / f"_{output.name}-{xxhash.xxh32_hexdigest(str(output).encode())}.sgspark-work"
+
+
+@contextlib.contextmanager
+def working_in(work: Location, output: Location, finishes: bool = True) -> Iterator[None]:
+    """Hold the work folder for a run. It stays while it holds anything that running again might use."""
+    for place in (output, work):
+        check_not_reserved(place)
+    check_writable(output, "the output", "choose another with -o")
+    check_writable(work, "the work folder", "choose another with --work-dir")
+    new_parents = list(itertools.takewhile(lambda folder: not folder.exists(), work.parents if work.is_local else ()))
+    if not work.exists():
+        work.make_folder()
+        if work.is_local and work.parent == output.parent and output.is_folder():  # a --work-dir has its own audience
+            local_disk.keep_private(work.path, [output.path, *(info.path for info in output.entries() if info.is_file)])
+    spent = False
+    try:
+        with locked(work, output) as check_held:
+            try:
+                yield
+                spent = finishes
+            finally:
+                if spent or all(entry.base_name.startswith(LOCK) for entry in work.entries()):
+                    with contextlib.suppress(InputError):  # this run stalled, and the folder is now another's
+                        check_held()
+                        work.remove()
+                        for folder in itertools.takewhile(lambda folder: not folder.entries(), new_parents):
+                            folder.remove()
+    except OSError:
+        if not spent:  # once the result is published, a failure to clean up is no failure of the run
+            raise
+
+
+def probe_place(folder: Location) -> Location:
+    """Where to try a write, to learn whether `folder` could be made, without making it."""
+    return folder.nearest_existing() if folder.is_local else folder.parent
+
+
+def check_writable(folder: Location, what: str, remedy: str) -> None:
+    try:
+        probe = probe_place(folder) / f".{uuid.uuid4().hex}{PROBE}"
+        probe.write(b"")
+        probe.remove()
+    except OSError as error:
+        reason = os.strerror(error.errno) if error.errno else error
+        raise InputError(f"cannot write {what} {folder} ({reason}): {remedy}") from None
+
+
+def check_room(folder: Location, size: int, remedy: str, reclaimable: int = 0) -> None:
+    if folder.is_local and size > (free := reclaimable + shutil.disk_usage(folder.nearest_existing().path).free):
+        raise InputError(f"{folder} needs about {size_text(size)}, but its disk has {size_text(free)} free: {remedy}")

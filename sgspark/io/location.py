@@ -1,0 +1,253 @@
+"""Paths on local disk or any other file system that pyarrow reaches."""
+
+import contextlib
+import ctypes
+import errno
+import functools
+import os
+import posixpath
+import re
+import shutil
+import uuid
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+import pyarrow as pa
+from pyarrow import fs as arrow_fs
+
+from sgspark.errors import InputError
+from sgspark.io import local_disk
+
+PathLike = str | os.PathLike[str]
+PARTIAL = ".sgspark-partial"  # ends the hidden name of a file that is being written
+OBJECT_STORES = ("s3://", "s3a://", "gs://", "gcs://")  # they show a file only once it is closed, unlike HDFS and Azure
+AZURE = ("abfs://", "abfss://")
+SERVER_COPY_BYTES = 5 * 10**9  # S3's own copy takes no larger object
+
+
+@dataclass(frozen=True)
+class Location:
+    """A file system and a literal path in it. As a URI, the path would lose spaces and whatever follows `#`."""
+
+    fs: Any = field(compare=False)
+    path: str
+    prefix: str = ""  # what goes before `path` to name it to the user
+
+    @classmethod
+    def of(cls, name: "PathLike | Location", follow: bool = True) -> "Location":
+        """Unless told to `follow` it, a link to a file keeps its own name, whose extension says how to read it."""
+        if isinstance(name, Location):
+            return name
+        scheme, text = _split_scheme(os.fspath(name))
+        if not scheme:
+            if not text:
+                raise InputError("a path is empty: name a file or folder")
+            try:
+                local = Path(text).expanduser()
+                local = local.parent.resolve() / local.name if not follow and local.is_file() else local.resolve()
+                str(local).encode()
+            except (RuntimeError, OSError, ValueError) as error:
+                raise InputError(f"cannot use the path {text!r} ({error}): check it, or rename the file") from None
+            return cls(arrow_fs.LocalFileSystem(), str(local))
+        if re.match(r"[^/:]*:(?!\d+/)[^@]*@", text):
+            raise InputError(f"a password in a {scheme}:// path would reach the logs: give it through the environment")
+        authority, _, path = text.partition("/")
+        try:
+            fs, root = _file_system("s3" if scheme == "s3a" else scheme, authority)
+        except (OSError, pa.ArrowException) as error:
+            raise InputError(f"cannot open {scheme}://{authority} ({error}): check the path and credentials") from None
+        host = "" if root.strip("/") else authority  # a bucket is part of pyarrow's path, and a host is not
+        return cls(fs, posixpath.join(root, path).rstrip("/"), f"{scheme}://{host}")
+
+    def __str__(self) -> str:
+        return self.prefix + self.path
+
+    def __truediv__(self, name: str) -> "Location":
+        return self.at(posixpath.join(self.path, name))
+
+    def at(self, path: str) -> "Location":
+        return Location(self.fs, path, self.prefix)
+
+    @property
+    def name(self) -> str:
+        return posixpath.basename(self.path)
+
+    @property
+    def parent(self) -> "Location":
+        return self.at(posixpath.dirname(self.path))
+
+    @property
+    def is_local(self) -> bool:
+        return not self.prefix
+
+    @property
+    def is_object_store(self) -> bool:
+        return self.prefix.startswith(OBJECT_STORES)
+
+    @property
+    def parents(self) -> list["Location"]:
+        return [self.at(str(path)) for path in PurePosixPath(self.path).parents]
+
+    def nearest_existing(self) -> "Location":
+        return next(place for place in (self, *self.parents) if place.exists())
+
+    def same_disk(self, other: "Location") -> bool:
+        if not (self.is_local and other.is_local):
+            return False
+        return len({Path(place.nearest_existing().path).stat().st_dev for place in (self, other)}) == 1
+
+    def is_within(self, other: "Location") -> bool:
+        return f"{self}/".startswith(f"{str(other).rstrip('/')}/")
+
+    def info(self) -> arrow_fs.FileInfo:
+        return self.fs.get_file_info(self.path)
+
+    def exists(self) -> bool:
+        return bool(self.info().type != arrow_fs.FileType.NotFound)
+
+    def is_folder(self) -> bool:
+        return bool(self.info().type == arrow_fs.FileType.Directory)
+
+    def entries(self) -> list[arrow_fs.FileInfo]:
+        """What this folder holds, in order of name."""
+        found = self.fs.get_file_info(arrow_fs.FileSelector(self.path, allow_not_found=True))
+        return sorted(found, key=lambda info: info.path)
+
+    def file_names(self) -> list[str]:
+        """The paths of all the files under this folder, relative to it and in order."""
+        found = self.fs.get_file_info(arrow_fs.FileSelector(self.path, allow_not_found=True, recursive=True))
+        return sorted(posixpath.relpath(f"/{info.path}", f"/{self.path}") for info in found if info.is_file)
+
+    def make_folder(self) -> None:
+        self.fs.create_dir(self.path)
+
+    def remove(self) -> None:
+        """Delete this file, or this folder and all that it holds, if it exists."""
+        if self.exists():
+            (self.fs.delete_dir if self.is_folder() else self.fs.delete_file)(self.path)
+
+    def size(self) -> int:
+        """The bytes of all the files under this folder."""
+        found = self.fs.get_file_info(arrow_fs.FileSelector(self.path, allow_not_found=True, recursive=True))
+        return sum(info.size or 0 for info in found)
+
+    def bring_to(self, target: "Location") -> None:
+        """Make `target` a copy of this file in one step, by a hard link or a store's own copy where there is one."""
+        if self.is_local and target.is_local:
+            link = target._partial()
+            try:
+                with contextlib.suppress(OSError):  # two disks, or a mount that has no links
+                    os.link(self.path, link.path)
+                if link.exists():
+                    return link.replace(target)
+            finally:
+                link.remove()  # a rename onto a link to the same file leaves both
+        if self.is_object_store and self.fs is target.fs and (self.info().size or 0) <= SERVER_COPY_BYTES:
+            return self.fs.copy_file(self.path, target.path)
+        with self.open() as source, target.writing() as stream:
+            shutil.copyfileobj(source, stream, 16 << 20)
+
+    def replace(self, target: "Location") -> None:
+        """Put this file in the place of `target` in one step: by a rename, or by an object store's own copy."""
+        if self.prefix.startswith(AZURE):  # which can rename only with a hierarchical namespace
+            self.fs.copy_file(self.path, target.path)
+            self.fs.delete_file(self.path)
+        else:
+            self.fs.move(self.path, target.path)
+
+    def sync(self) -> None:
+        """Have this local file, or this folder's list of names, outlast a power cut."""
+        if self.is_local:
+            descriptor = os.open(self.path, os.O_RDONLY)
+            try:
+                os.fsync(descriptor)
+            except OSError as error:
+                if error.errno not in (errno.EINVAL, errno.ENOTSUP, errno.ENOSYS):  # some mounts cannot
+                    raise
+            finally:
+                os.close(descriptor)
+
+    def open(self) -> pa.NativeFile:
+        return self.fs.open_input_file(self.path)
+
+    def read(self, mapped: bool = False) -> pa.Buffer:
+        """The whole file. A local one can be `mapped` into memory instead of copied."""
+        with pa.memory_map(self.path) if mapped and self.is_local else self.open() as file:
+            return file.read_buffer()
+
+    @contextlib.contextmanager
+    def writing(self) -> Iterator[pa.NativeFile]:
+        """A stream to a file that appears whole or not at all, even if two attempts of a task write it at once.
+
+        A file that is there already stays until then, and passes on its permissions.
+        """
+        if self.is_object_store:
+            stream = self.fs.open_output_stream(self.path, compression=None)
+            # Closing publishes whatever was written, Arrow closes a stream that is freed, and pyarrow has no abort.
+            # So this reference is given up only on success. A failure leaves an unfinished upload, as a kill does.
+            ctypes.pythonapi.Py_IncRef(ctypes.py_object(stream))
+            yield stream
+            stream.close()
+            ctypes.pythonapi.Py_DecRef(ctypes.py_object(stream))
+            return
+        draft, replaces_local = self._partial(), self.is_local and self.exists()
+        try:
+            if replaces_local:
+                Path(draft.path).touch(mode=0o600)
+            with self.fs.open_output_stream(draft.path, compression=None) as stream:
+                yield stream
+            if replaces_local:
+                local_disk.copy_permissions(self.path, draft.path)
+            draft.replace(self)
+        except BaseException:
+            with contextlib.suppress(OSError):  # the first error is the one to report
+                draft.remove()
+            raise
+
+    def write(self, data: bytes) -> None:
+        with self.writing() as stream:
+            stream.write(data)
+
+    def _partial(self) -> "Location":
+        return self.parent / f".{uuid.uuid4().hex}{PARTIAL}"
+
+
+def _split_scheme(name: str) -> tuple[str, str]:
+    """The scheme, which is empty for local disk, and what follows its `://`. Hadoop also writes `scheme:/path`."""
+    if not (parts := re.fullmatch(r"([A-Za-z][A-Za-z0-9+.-]*):(//?)(.*)", name, re.DOTALL)):
+        return "", name
+    scheme, rest = parts[1].lower(), parts[3] if parts[2] == "//" else f"/{parts[3]}"
+    host, slash, path = rest.partition("/")
+    if scheme == "file":
+        if host not in ("", "localhost"):
+            raise InputError("file:// is followed by a host's name: write file:///FOLDER, or the plain path")
+        return "", slash + path
+    if scheme == "dbfs":
+        raise InputError("dbfs: paths open only in Spark: use the mount /dbfs/FOLDER, or the store's own address")
+    if not host and scheme != "hdfs":
+        raise InputError(
+            f"a path that starts with {scheme}:/ names no bucket or host: write {scheme}://NAME/FOLDER "
+            f"(as a string, since pathlib drops a slash), or ./{parts[1]}:/ for a local folder"
+        )
+    return scheme, rest
+
+
+@functools.cache
+def _file_system(scheme: str, authority: str) -> tuple[Any, str]:
+    """Credentials come from the environment of each process that uses it, and never travel with it."""
+    if scheme == "s3" and (endpoint := os.environ.get("AWS_ENDPOINT_URL")):
+        # From a URI, pyarrow would ask Amazon for the bucket's region.
+        return arrow_fs.S3FileSystem(endpoint_override=endpoint, region=os.environ.get("AWS_REGION")), authority
+    if not authority:  # as for Spark, this is the cluster's own HDFS
+        return arrow_fs.HadoopFileSystem("default", port=0), "/"
+    return arrow_fs.FileSystem.from_uri(f"{scheme}://{authority}/")
+
+
+def size_text(size: float) -> str:
+    for unit in ("B", "kB", "MB", "GB", "TB"):
+        if size < 1000 or unit == "TB":
+            break
+        size /= 1000
+    return f"{size:.0f} B" if unit == "B" else f"{size:.1f} {unit}"

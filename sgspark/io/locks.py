@@ -1,0 +1,90 @@
+"""One run at a time in a work folder or a store."""
+
+import contextlib
+import fcntl
+import os
+import random
+import threading
+import time
+import uuid
+from collections.abc import Callable, Iterator
+
+from sgspark.errors import InputError, SgsparkError
+from sgspark.io.location import Location
+
+LOCK = "lock"
+RENEW_SECONDS = 5
+SILENCE_SECONDS = 30  # a lease that nobody renews for this long belongs to a run that died
+
+
+def locked(
+    work: Location, output: Location, busy: SgsparkError | None = None
+) -> contextlib.AbstractContextManager[Callable[[], None]]:
+    """Raises `busy` if another holds the lock. It gives a function that raises the same if the lock has been lost."""
+    busy = busy or InputError(f"another run is writing {output}: wait for it, or choose another output")
+    return (_flock if work.is_local else _lease)(work / LOCK, busy)
+
+
+@contextlib.contextmanager
+def _flock(file: Location, busy: SgsparkError) -> Iterator[Callable[[], None]]:
+    """The system frees it the moment that its holder dies."""
+    descriptor = os.open(file.path, os.O_RDWR | os.O_CREAT, 0o666)
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise busy from None
+        yield lambda: None
+    finally:
+        os.close(descriptor)
+
+
+@contextlib.contextmanager
+def _lease(file: Location, busy: SgsparkError) -> Iterator[Callable[[], None]]:
+    """An object store has no locks. Each contender writes a claim of its own, and wins only if it then lists no other.
+
+    Where a listing shows every finished write, two cannot both win, however slow either is. The holder keeps rewriting
+    its claim, so that a dead one can be told from a live one with no two clocks agreeing. A holder that stalls looks
+    dead too, so a lease only saves wasted work: what must never be undone needs more, as in `store.changes`.
+    """
+    mine = file.parent / f"{file.name}-{uuid.uuid4().hex}"
+
+    def claims() -> list[Location]:
+        return [file.at(entry.path) for entry in file.parent.entries() if entry.base_name.startswith(file.name)]
+
+    def check_held() -> None:
+        if claims() != [mine]:
+            raise busy
+
+    def renew() -> None:
+        while not released.wait(RENEW_SECONDS):
+            with contextlib.suppress(OSError):  # the next try may do
+                if mine.exists():  # or else this process stalled, and was taken for dead
+                    mine.write(uuid.uuid4().bytes)
+
+    seen: dict[Location, tuple[bytes, float]] = {}
+    released, renewer = threading.Event(), threading.Thread(target=renew, daemon=True)
+    try:
+        while True:
+            if not (others := claims()):
+                mine.write(uuid.uuid4().bytes)
+                if claims() == [mine]:
+                    break
+                mine.remove()
+            for other in others:
+                with contextlib.suppress(FileNotFoundError):
+                    content = other.read().to_pybytes()
+                    first, since = seen.setdefault(other, (content, time.monotonic()))
+                    if content != first:
+                        raise busy
+                    if time.monotonic() - since > SILENCE_SECONDS:
+                        other.remove()
+            time.sleep(random.SystemRandom().uniform(0, RENEW_SECONDS / 5))  # so that two who met do not meet again
+        renewer.start()
+        yield check_held
+    finally:
+        released.set()
+        if renewer.ident:
+            renewer.join()
+        with contextlib.suppress(OSError):  # a claim that is left expires, and must not fail a finished run
+            mine.remove()

@@ -1,0 +1,43 @@
+"""The files and folders that commands make from a model. None replaces anything unasked, or appears half-written."""
+
+import contextlib
+from collections.abc import Iterator
+
+import pyarrow as pa
+
+from sgspark.errors import InputError
+from sgspark.io.contents import Contents
+from sgspark.io.folders import check_not_reserved, work_folder, working_in
+from sgspark.io.location import Location, PathLike
+from sgspark.io.publishing import Output
+
+
+def free_file(path: PathLike, overwrite: bool) -> Location:
+    """Call this before any long work, so that a refusal is quick."""
+    file = Location.of(path)
+    check_not_reserved(file)
+    if file.exists():
+        if not file.info().is_file:
+            raise InputError(f"{file} is a folder, a pipe or a device: name a file to write")
+        if not overwrite:
+            raise InputError(f"{file} already exists: choose another path, or give --overwrite")
+    return file
+
+
+@contextlib.contextmanager
+def writing(file: Location) -> Iterator[pa.NativeFile]:
+    try:
+        file.parent.make_folder()
+        with file.writing() as stream:
+            yield stream
+    except OSError as error:
+        raise InputError(f"cannot write {file} ({error}): choose another path") from None
+
+
+@contextlib.contextmanager
+def staging(path: PathLike | Location, contents: Contents, overwrite: bool) -> Iterator[Location]:
+    """A folder to write `contents` into. Leaving the block publishes them as the folder `path`."""
+    output = Output(Location.of(path), contents, overwrite)
+    output.check_free()
+    with working_in(work := work_folder(output.folder, None), output.folder), output.filling(work) as draft:
+        yield draft

@@ -1,0 +1,107 @@
+"""The plan stage: what training will need. It is checked before any shard is written, and a dry run prints it."""
+
+import math
+from dataclasses import dataclass
+
+from sgspark.config import Config
+from sgspark.data.shards import disk_remedy
+from sgspark.engines.protocol import Placement
+from sgspark.errors import InputError
+from sgspark.io.folders import check_room
+from sgspark.io.location import Location, size_text
+from sgspark.option_names import option
+from sgspark.pipeline.counting import Counted
+from sgspark.pipeline.preflight import Machines
+from sgspark.pipeline.run import Run
+from sgspark.pipeline.sharding import Shards
+from sgspark.training.memory import GPU_HOST_BYTES, worker_bytes
+from sgspark.training.schedule import Schedule
+
+MODEL_COPIES = 3  # in the work folder at once: two checkpoints, and the next one or the result
+MOST_SOFTMAX_WORDS = 20_000
+MEMORY_MARGIN = 1.2  # on the memory that a refusal tells the user to ask for
+MIB = 1 << 20
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    config: Config
+    placement: Placement
+    words: int
+    triples: int  # in an epoch
+    shard_bytes: int  # still to be written
+
+    @property
+    def model_bytes(self) -> int:
+        return 8 * self.words * self.config.training.dim
+
+    @property
+    def worker_bytes(self) -> int:
+        return worker_bytes(self.words, self.config.training.dim, self.placement.workers)
+
+    def check_objective(self) -> None:
+        if self.config.training.objective == "softmax" and self.words > MOST_SOFTMAX_WORDS:
+            raise InputError(
+                f"the exact softmax scores all words for each pair, so it takes at most {MOST_SOFTMAX_WORDS:,} words, "
+                f"not {self.words:,}: leave out {option('objective')} to use negative sampling, "
+                f"or lower {option('max_vocab')}"
+            )
+
+    def check_memory(self, host_bytes: int) -> None:
+        """`host_bytes` is the least memory of an executor's machine. A worker on a GPU checks that by itself."""
+        placement, workers = self.placement, self.placement.workers_per_executor
+        needed = workers * (GPU_HOST_BYTES if placement.has_gpus else self.worker_bytes)
+        need = (
+            f"{self.words:,} words of dimension {self.config.training.dim} need {needed:,} bytes ({size_text(needed)}) "
+            f"for {'1 worker' if workers == 1 else f'{workers} workers'}"
+        )
+        if needed > placement.memory_limit:
+            raise InputError(
+                f"{need} outside an executor's heap, which has {size_text(placement.memory_limit)}: "
+                f"set spark.executor.memoryOverhead={math.ceil(MEMORY_MARGIN * needed / MIB)}m or more"
+            )
+        if needed > host_bytes:
+            raise InputError(
+                f"{need} on a machine that has {size_text(host_bytes)}: "
+                f"lower {option('dim')}, {option('max_vocab')} or {option('workers')}"
+            )
+
+    def check_disk(self, work: Location, output: Location, reclaimable: int) -> None:
+        remedy = f"{disk_remedy(self.config.sampling)}put {option('work_dir')} on a larger disk"
+        check_room(work, self.shard_bytes + MODEL_COPIES * self.model_bytes, remedy, reclaimable)
+        check_room(output, self.model_bytes, f"use a larger disk, or lower {option('dim')} or {option('max_vocab')}")
+
+    def describe(self) -> str:
+        placement, epochs = self.placement, self.config.sampling.epochs
+        threads = 1 if placement.has_gpus or self.config.training.torch_kernel else placement.threads
+        schedule = Schedule.plan(self.words, self.triples, placement.workers * threads, self.config)
+        periods = epochs * schedule.periods
+        traffic = periods * schedule.traffic if placement.workers > 1 else 0
+        hardware = "a GPU" if placement.has_gpus else f"{placement.threads} of the cores"
+        rows = {
+            "words": f"{self.words:,}",
+            "triples": f"about {self.triples * epochs:,} in {epochs} epochs",
+            "shards to write": f"about {size_text(self.shard_bytes)}",
+            "model": size_text(self.model_bytes),
+            "workers": f"{placement.workers}, each on {hardware}",
+            "memory per worker": f"about {size_text(self.worker_bytes)}",
+            "merges": f"{periods * schedule.rounds:,}, of which {periods:,} are of the whole model",
+            "traffic per worker": f"{size_text(traffic * self.model_bytes)} ({traffic:.0f} model sizes)",
+        }
+        return "\n".join(f"{name:20}{value}" for name, value in rows.items())
+
+
+def make_plan(run: Run, corpus: Counted | Shards, machines: Machines, output: Location) -> Plan:
+    """Refuses a run that would not fit the memory or the disks."""
+    plan = Plan(
+        config=corpus.config,
+        placement=machines.placement,
+        words=len(corpus.counts),
+        triples=corpus.triples,
+        shard_bytes=corpus.shard_bytes,
+    )
+    plan.check_objective()
+    plan.check_memory(machines.host_bytes)
+    kept_bytes = corpus.folder.size() if isinstance(corpus, Shards) and corpus.is_scratch else 0
+    plan.check_disk(run.work, output, reclaimable=run.work.size() - kept_bytes)
+    return plan

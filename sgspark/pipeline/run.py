@@ -1,0 +1,67 @@
+"""What a command asks for, and what its stages share while it runs."""
+
+import contextlib
+import functools
+import gc
+import importlib.util
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from sgspark.config import RunConfig, SamplingConfig
+from sgspark.data.sampling import SamplingTables
+from sgspark.engines.protocol import Engine
+from sgspark.engines.selection import open_engine, trains_in_this_process
+from sgspark.io.folders import working_in
+from sgspark.io.location import Location
+from sgspark.io.publishing import Output
+from sgspark.progress import Progress
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    inputs: Any  # a sequence of paths, or a DataFrame
+    output: Location
+    settings: Mapping[str, Any]  # only those that the user gave
+    overwrite: bool
+    progress: Progress
+
+
+@dataclass(frozen=True)
+class Run:
+    engine: Engine
+    work: Location  # a folder that the driver and the executors share, and that this run has locked
+    progress: Progress
+
+
+@contextlib.contextmanager
+def start_run(
+    config: RunConfig, work: Location, progress: Progress, text_bytes: float, trains: bool = False
+) -> Iterator[Run]:
+    """Start the engine that suits as much work as `text_bytes` of plain text."""
+    warm_up = functools.partial(_load_libraries, with_trainer=trains and trains_in_this_process(config))
+    with open_engine(config, progress, text_bytes, warm_up) as engine:
+        yield Run(engine, work, progress)
+
+
+def finish_publishing(output: Output, work: Location) -> None:
+    """For a run that finds its result there already: the run that made it may have been killed in its last steps."""
+    if output.needs_recovery:
+        with working_in(work, output.folder):
+            output.recover(work)
+
+
+def _load_libraries(with_trainer: bool) -> None:
+    """Load now, while Spark starts, what this process would otherwise wait for later."""
+    was_collecting = gc.isenabled()
+    gc.disable()  # imports make many objects and no garbage, and looking for some takes a quarter of their time
+    try:
+        if with_trainer and importlib.util.find_spec("torch"):
+            importlib.import_module("sgspark.training.worker")
+        SamplingTables.of(pa.array(np.ones(2, np.int64)).to_numpy(), SamplingConfig())  # pandas, and Numba's compiler
+    finally:
+        if was_collecting:
+            gc.enable()

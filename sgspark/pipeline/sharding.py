@@ -1,0 +1,145 @@
+"""The shard stage: encode a counted corpus, shuffle its sentences, and write them as a prepared folder."""
+
+import contextlib
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from sgspark.batching import batches
+from sgspark.config import Config
+from sgspark.data import sentences
+from sgspark.data.drawing import Drawer
+from sgspark.data.prepared import MANIFEST, Prepared, check_trainable, write_tables
+from sgspark.data.sampling import SamplingTables
+from sgspark.data.sentences import Sentences
+from sgspark.data.shards import Shard, shard_count, write_shards
+from sgspark.engines.protocol import Task
+from sgspark.io.location import Location, size_text
+from sgspark.io.manifest import write_manifest
+from sgspark.pipeline.counting import Counted
+from sgspark.pipeline.run import Run
+from sgspark.text.phrases import write_phrases
+from sgspark.text.tokenizer import Tokens
+
+SCRATCH = "prepared"  # in the work folder
+MOST_SMALL_TASKS = 256
+
+# Given the first shard's sentences, which are a fair sample of all, it returns a table to keep and those to train on.
+Sampler = Callable[[Sentences], tuple[pa.Table, Sentences]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Shards:
+    """A prepared folder, and the settings to train on it with."""
+
+    folder: Location
+    manifest: Prepared
+    config: Config
+    is_scratch: bool  # whether it is in the work folder, and not the user's
+    sample: pa.Table | None = None  # what a `Sampler` kept, if the shards have just been written
+
+    text_bytes = shard_bytes = 0  # nothing is left to read or to write
+
+    @property
+    def fingerprint(self) -> str:
+        return self.manifest.fingerprint
+
+    @property
+    def counts(self) -> np.ndarray:
+        return self.manifest.read_counts(self.folder)
+
+    @property
+    def triples(self) -> int:
+        """In an epoch."""
+        return sum(shard.triples for shard in self.manifest.epoch(0))
+
+
+class _Written(NamedTuple):
+    shards: list[Shard]  # one for each epoch
+    tokens: int  # in sentences that make a pair
+    sample: pa.Table | None
+
+
+def shard_into_work_folder(run: Run, corpus: Counted, sampler: Sampler | None = None) -> Shards:
+    folder = run.work / SCRATCH
+    folder.remove()  # an interrupted run's, on other input or settings
+    folder.make_folder()
+    try:
+        return replace(shard(run, corpus, folder, sampler), is_scratch=True)
+    except BaseException:
+        with contextlib.suppress(OSError):  # no run can use unfinished shards
+            folder.remove()
+        raise
+
+
+def shard(run: Run, corpus: Counted, folder: Location, sampler: Sampler | None = None) -> Shards:
+    """Write into the empty `folder`, the manifest last, and free the tokens that the engine has kept."""
+    with run.progress.stage("Writing shards"):
+        tables = SamplingTables.of(corpus.counts, corpus.config.sampling)
+        vocabulary_digest = write_tables(folder, corpus.vocabulary, tables)
+        written = _encode_and_write(run, corpus, Drawer(tables, corpus.config.sampling), folder, sampler)
+        run.engine.release()
+        shards = sorted(shard for part in written for shard in part.shards)
+        check_trainable(shards)
+        lone_tokens = corpus.totals.known_tokens - sum(part.tokens for part in written)
+        manifest = Prepared(
+            fingerprint=corpus.fingerprint,
+            settings=corpus.config.portable(),
+            corpus=replace(corpus.totals, lone_tokens=lone_tokens),
+            words=len(corpus.vocabulary),
+            vocabulary=vocabulary_digest,
+            shards=shards,
+            phrases=write_phrases(folder, corpus.phrases),
+        )
+        write_manifest(folder / MANIFEST, manifest)
+    run.progress.say(_describe(manifest))
+    sample = next((part.sample for part in written if part.sample), None)
+    return Shards(folder=folder, manifest=manifest, config=corpus.config, is_scratch=False, sample=sample)
+
+
+def _encode_and_write(
+    run: Run, corpus: Counted, drawer: Drawer, folder: Location, sampler: Sampler | None
+) -> list[_Written]:
+    """data/sentences.py explains the two shuffles."""
+    engine, sampling, tokens = run.engine, corpus.config.sampling, corpus.totals.known_tokens
+    words, shared_drawer = engine.share(corpus.vocabulary["word"].combine_chunks()), engine.share(drawer)
+    shared_sampler = engine.share(sampler)
+
+    def encode(blocks: Iterable[Tokens]) -> Iterator[pa.Table]:
+        return (sentences.encode(batch, words.value, sampling) for batch in batches(blocks))
+
+    def number_copies(tables: Iterable[pa.Table]) -> Iterable[pa.Table]:
+        return sentences.number_copies(received) if (received := list(tables)) else ()
+
+    def write(task: Task, tables: Iterable[pa.Table]) -> Iterator[_Written]:
+        if not (received := list(tables)):
+            return
+        ordered, sample = sentences.in_order(received), None
+        size = len(ordered.ids)
+        if task.number == 0 and shared_sampler.value:
+            sample, ordered = shared_sampler.value(ordered)
+        yield _Written(list(write_shards(folder, task.number, ordered, shared_drawer.value, sampling)), size, sample)
+
+    def keys(table: pa.Table) -> np.ndarray:
+        return table["key"].to_numpy()
+
+    shards = shard_count(tokens)
+    # Few tasks make few blocks to shuffle. Up to a billion tokens, small ones keep a worker's memory low.
+    tasks = max(min(shards, engine.slots), min(shards // 4, MOST_SMALL_TASKS), tokens // sentences.BATCH_TOKENS)
+    by_content = engine.shuffle(engine.map(corpus.blocks, encode), keys, tasks)
+    by_shard = engine.shuffle(engine.map(by_content, number_copies), keys, shards)
+    return engine.gather(engine.map_tasks(by_shard, write))
+
+
+def _describe(manifest: Prepared) -> str:
+    triples = f"{sum(shard.triples for shard in manifest.shards):,} triples"
+    content = f"the tokens of {triples}" if manifest.settings.sampling.shards == "tokens" else triples
+    file_sizes = {shard.path: shard.bytes for shard in manifest.shards}
+    files = "1 shard" if len(file_sizes) == 1 else f"{len(file_sizes):,} shards"
+    written = f"Wrote {content} in {files} ({size_text(sum(file_sizes.values()))})"
+    if lone_tokens := manifest.corpus.lone_tokens:
+        return f"Kept tokens that make no pair, being alone in their sentence: {lone_tokens:,}\n{written}"
+    return written

@@ -1,0 +1,65 @@
+"""The first pass over a corpus: from a source to blocks of tokens, which the engine keeps for the later passes."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from sgspark.config import TokenizerConfig
+from sgspark.engines.protocol import Dataset
+from sgspark.pipeline.run import Run
+from sgspark.pipeline.sources import Source, read
+from sgspark.readers.reader import CorpusKind, Reader
+from sgspark.text.ledger import Ledger
+from sgspark.text.phrases import Phrases
+from sgspark.text.tokenizer import Tokens
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tokenized:
+    source: Source
+    reader: Reader
+    blocks: Dataset  # of `Tokens`
+    tokens: int
+    sentences: int
+    mean_length: float  # of the sentence that a token lies in
+    ledger: Ledger  # later stages add what they drop
+    phrases: Phrases | None = None  # those that have been joined in the blocks
+
+    @property
+    def tokenizer(self) -> TokenizerConfig | None:
+        """None if the tokens came ready."""
+        return self.source.config.tokenizer if self.reader.kind is CorpusKind.TEXT else None
+
+
+class _BlockSize(NamedTuple):
+    sentences: int
+    tokens: int
+    squared_lengths: float
+    ledger: Ledger
+
+
+def tokenize(run: Run, source: Source) -> Tokenized:
+    engine = run.engine
+    with run.progress.stage("Tokenizing"):
+        reader, parsed = read(engine, source)
+        blocks, ledger = reader.finish(engine, parsed)
+        blocks = engine.persist(blocks)
+        sizes = engine.gather(engine.map(blocks, _measure))
+    tokens = sum(size.tokens for size in sizes)
+    return Tokenized(
+        source=source,
+        reader=reader,
+        blocks=blocks,
+        tokens=tokens,
+        sentences=sum(size.sentences for size in sizes),
+        mean_length=sum(size.squared_lengths for size in sizes) / max(1, tokens),
+        ledger=sum((size.ledger for size in sizes), ledger),
+    )
+
+
+def _measure(blocks: Iterable[Tokens]) -> Iterator[_BlockSize]:
+    for block in blocks:
+        lengths = np.diff(block.offsets).astype(np.float64)
+        yield _BlockSize(block.sentences, len(block.ids), float((lengths**2).sum()), block.ledger or Ledger())

@@ -1,0 +1,70 @@
+"""`train`: count, plan, shard, fit and publish."""
+
+from sgspark.config import Config
+from sgspark.errors import InputError
+from sgspark.io import contents
+from sgspark.io.folders import check_not_reserved, work_folder, working_in
+from sgspark.io.location import Location
+from sgspark.io.publishing import Output
+from sgspark.model.files import load
+from sgspark.pipeline.counting import count
+from sgspark.pipeline.fitting import Fitted, fit, model_fingerprint, write_card
+from sgspark.pipeline.planning import make_plan
+from sgspark.pipeline.preflight import check_can_train
+from sgspark.pipeline.reuse import find_prepared_folder, open_prepared_folder, usable_shards
+from sgspark.pipeline.run import Request, finish_publishing, start_run
+from sgspark.pipeline.sharding import Shards, shard_into_work_folder
+from sgspark.pipeline.sources import Source, open_source
+
+
+def train(request: Request) -> None:
+    source, output, work = _open(request)
+    progress, fingerprint = request.progress, model_fingerprint(source.fingerprint, source.config)
+    if not output.overwrite and output.is_finished and load(output.folder).card.fingerprint == fingerprint:
+        finish_publishing(output, work)
+        progress.say(f"{output.folder} was already trained on this input with these settings")
+        return
+    output.check_free()
+
+    with working_in(work, output.folder):
+        output.recover(work)  # a killed run's draft takes room
+        with start_run(source.config.run, work, progress, source.text_bytes, trains=True) as run:
+            machines = check_can_train(run, source, output.folder)
+            corpus = usable_shards(run, source) or count(run, source)
+            plan = make_plan(run, corpus, machines, output.folder)
+            shards = corpus if isinstance(corpus, Shards) else shard_into_work_folder(run, corpus)
+            fitted = fit(run, shards, plan.placement, fingerprint)
+        publish(fitted, output, work)
+    progress.say(f"Saved {fitted.card.words:,} vectors of dimension {fitted.card.dim} in {output.folder}")
+
+
+def dry_run(request: Request) -> str:
+    """Count the corpus, make every check, and return the plan."""
+    source, output, work = _open(request)
+    output.check_free()
+    with (
+        working_in(work, output.folder, finishes=False),
+        start_run(source.config.run, work, request.progress, source.text_bytes) as run,
+    ):
+        machines = check_can_train(run, source, output.folder)
+        corpus = usable_shards(run, source) or count(run, source)
+        return make_plan(run, corpus, machines, output.folder).describe()
+
+
+def publish(fitted: Fitted, output: Output, work: Location) -> None:
+    write_card(fitted)
+    try:
+        output.publish(fitted.folder, work)
+    except InputError as error:  # something took the output meanwhile, and the user must learn where the model is
+        raise InputError(f"{error}; the new model is in {fitted.folder}") from None
+
+
+def _open(request: Request) -> tuple[Source | Shards, Output, Location]:
+    """The input, the output and the work folder, after every check that needs no engine."""
+    config = Config().updated(request.settings)
+    check_not_reserved(request.output)
+    work = work_folder(request.output, config.run.work_dir)
+    output = Output(request.output, contents.MODEL, request.overwrite)
+    if folder := find_prepared_folder(request.inputs):
+        return open_prepared_folder(folder, request.settings), output, work
+    return open_source(request.inputs, config, request.output), output, work

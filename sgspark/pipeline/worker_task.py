@@ -1,0 +1,71 @@
+"""The fit stage, on an executor. Weights go from the workers to storage, never through the driver.
+
+The driver imports this module too, so PyTorch is imported only inside the function.
+"""
+
+import math
+import time
+import traceback
+from collections.abc import Callable
+from typing import NamedTuple
+
+from sgspark.engines.protocol import WorkerTask
+from sgspark.errors import SgsparkError
+from sgspark.io.checksums import FileDigest
+from sgspark.io.location import Location
+from sgspark.io.manifest import write_manifest
+from sgspark.model.card import UNSAVED
+from sgspark.model.training_summary import Status, Training
+from sgspark.model.weights_file import write_weights
+from sgspark.training.job import Job
+
+STATUS = "status.json"  # the first worker writes it and the driver polls it, so progress needs no port
+STATUS_SECONDS = 0.5
+
+
+class WorkerResult(NamedTuple):
+    training: Training
+    weights: FileDigest  # only the first worker writes them
+    resumed_from_round: int
+    place: str  # its executor and GPU
+
+
+def train_on_worker(job: Job, folder: Location, task: WorkerTask) -> WorkerResult:
+    import torch
+
+    from sgspark.training.device import choose_device, release
+    from sgspark.training.group import join
+    from sgspark.training.worker import Worker
+
+    config, rank, threads_before = job.config.run, task.number, torch.get_num_threads()
+    device = choose_device(config.device, task.gpus, rank, task.workers)
+    if len(set(task.all_gather(device.type))) > 1:  # the device was left to us, and not every executor can use its GPU
+        device = torch.device("cpu")
+    place = task.place + "".join(f" (GPU {gpu})" for gpu in task.gpus or ())
+    try:
+        with join(rank, task.workers, task.address, task.all_gather, device, config.timeout) as group:
+            worker = Worker(job, device, group)
+            training = worker.run(_status_writer(folder / STATUS)) if rank == 0 else worker.run()
+        digest = UNSAVED
+        if rank == 0:
+            digest = write_weights(folder, job.prepared.words, worker.weights.dim, worker.weights.blocks())
+        return WorkerResult(training, digest, worker.resumed_from_round, place)
+    except SgsparkError as error:
+        traceback.clear_frames(error.__traceback__)  # they hold the weights
+        raise
+    finally:  # this process lives on, as Spark's or the user's, and the next worker on this GPU may be another
+        torch.set_num_threads(threads_before)
+        worker = None  # type: ignore[assignment]
+        release(device)
+
+
+def _status_writer(file: Location) -> Callable[[Status], None]:
+    written_at = -math.inf
+
+    def write(status: Status) -> None:
+        nonlocal written_at
+        if time.monotonic() - written_at >= STATUS_SECONDS:
+            write_manifest(file, status)
+            written_at = time.monotonic()
+
+    return write

@@ -1,0 +1,1 @@
+"""From files and DataFrames to blocks of tokens. Start with reader.py."""

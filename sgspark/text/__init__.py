@@ -1,0 +1,1 @@
+"""From text to tokens: all that a query needs. Nothing here loads Numba."""
