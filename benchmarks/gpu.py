@@ -20,11 +20,11 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
+import sgspark
 from benchmarks.baskets import score_topics, write_baskets
 from benchmarks.quality import add_quality_options, score
-from benchmarks.without_spark import prepare, train
-from sgspark.config import Config
 from sgspark.io.location import Location
+from sgspark.pipeline.reuse import open_prepared_folder
 from sgspark.training.device import choose_device, local_gpus
 from sgspark.training.group import Group
 from sgspark.training.job import Job
@@ -32,7 +32,12 @@ from sgspark.training.worker import Worker
 
 CORES = len(os.sched_getaffinity(0))
 KERNEL_SECONDS = 2
-SETTINGS = {"dim": "128", "shards": "tokens", "training.in_flight": "4096"}  # as many as a large corpus gets
+SETTINGS = {
+    "run.engine": "local",
+    "dim": "128",
+    "shards": "tokens",
+    "training.in_flight": "4096",
+}  # as many as a large corpus gets
 Scorer = Callable[[Sequence[str], np.ndarray], dict[str, float]]
 
 
@@ -42,14 +47,10 @@ class Check(NamedTuple):
     target: float  # the least that passes
 
 
-def make_job(inputs: Sequence[str | Path], config: Config, scratch: str) -> tuple[Job, list[str]]:
-    folder = Location.of(tempfile.mkdtemp(dir=scratch))
-    prepared, words = prepare(inputs, folder, config)
-    return Job(prepared.settings, folder, prepared, CORES), words
-
-
-def changed(job: Job, settings: dict[str, str], workers: int = 1) -> Job:
-    return dataclasses.replace(job, config=job.config.updated(settings), threads=max(1, CORES // workers))
+def make_job(inputs: Sequence[str | Path], settings: dict[str, str], scratch: str) -> Job:
+    sgspark.prepare(inputs, folder := tempfile.mkdtemp(dir=scratch), config=settings, quiet=True)
+    shards = open_prepared_folder(Location.of(folder), {})
+    return Job(config=shards.config, folder=shards.folder, prepared=shards.manifest, threads=CORES)
 
 
 def kernel_speed(job: Job, device: torch.device, trained: torch.Tensor) -> float:
@@ -79,14 +80,18 @@ def speed(triples: Job, tokens: Job, device: torch.device) -> Iterator[Check]:
         yield Check(name, job.tokens / worker.run().seconds / 1e6, 100)
     fused = kernel_speed(triples, device, worker.weights.matrices)
     yield Check("The kernel, million tokens/s", fused / 1e6, 200)
-    plain = kernel_speed(changed(triples, {"training.kernel": "reference"}), device, worker.weights.matrices)
+    reference = triples.config.updated({"training.kernel": "reference"})
+    plain = kernel_speed(dataclasses.replace(triples, config=reference), device, worker.weights.matrices)
     yield Check("The kernel, times the reference's speed", fused / plain, 10)
 
 
-def quality(name: str, job: Job, words: list[str], scorer: Scorer, options: argparse.Namespace) -> Iterator[Check]:
+def quality(name: str, job: Job, scorer: Scorer, options: argparse.Namespace) -> Iterator[Check]:
     def scores(settings: dict[str, str], workers: int) -> dict[str, float]:
-        vectors, training = train(changed(job, settings, workers), workers)
-        return scorer(words, vectors) | {"1 / loss": 1 / (training.epoch_loss[-1] or np.inf)}
+        settings = settings | {"run.engine": "local"}
+        model = sgspark.train(
+            str(job.folder), f"{job.folder}-model", config=settings, workers=workers, overwrite=True, quiet=True
+        )
+        return scorer(model.words, model.vectors) | {"1 / loss": 1 / (model.card.training.epoch_loss[-1] or np.inf)}
 
     cpu = scores({"device": "cpu"}, 1)
     stale = {"device": "cpu", "training.kernel": "reference"} if options.simulate else {"device": "cuda"}
@@ -97,14 +102,14 @@ def quality(name: str, job: Job, words: list[str], scorer: Scorer, options: argp
 
 
 def checks(options: argparse.Namespace, scratch: str) -> Iterator[Check]:
-    config = Config().updated(SETTINGS | dict(item.split("=", 1) for item in options.set))
-    job, words = make_job(options.inputs, config, scratch)
+    settings = SETTINGS | dict(item.split("=", 1) for item in options.set)
+    job = make_job(options.inputs, settings, scratch)
     if not options.simulate:
-        triples, _ = make_job(options.inputs, config.updated({"shards": "triples"}), scratch)
-        yield from speed(triples, job, choose_device("cuda", local_gpus()))
-    yield from quality("The corpus", job, words, lambda words, vectors: score(words, vectors, options), options)
+        triples = make_job(options.inputs, settings | {"shards": "triples"}, scratch)
+        yield from speed(triples, job, choose_device("cuda", assigned=None))
+    yield from quality("The corpus", job, lambda words, vectors: score(words, vectors, options), options)
     write_baskets(baskets := Path(scratch, "baskets.txt"), 100, options.baskets)
-    yield from quality("100 items", *make_job([baskets], config.updated({"sample": 0}), scratch), score_topics, options)
+    yield from quality("100 items", make_job([baskets], settings | {"sample": "0"}, scratch), score_topics, options)
 
 
 def main() -> None:

@@ -22,11 +22,10 @@ import pyarrow.compute as pc
 from benchmarks.quality import add_quality_options, score
 from benchmarks.systems import SYSTEMS, Run, Trial, binary
 from sgspark.config import Config
-from sgspark.data.ragged import cut_runs
+from sgspark.data.ragged import cut_lists
 from sgspark.io.listing import find_files
 from sgspark.machine import usable_cores
-from sgspark.readers.lines import Split, read_lines
-from sgspark.text.tokenizer import tokenize
+from sgspark.readers.reader import Reader
 
 PEER_LINE = 10_000  # gensim and MLlib train nothing past this many tokens of a line, and text8 is one line
 
@@ -36,9 +35,9 @@ PEERS_DEFAULTS = {"epochs": "5", "sample": "0.001"}  # sgspark would otherwise c
 def write_tokenized(inputs: list[str], config: Config, target: Path) -> Counter[str]:
     counts: Counter[str] = Counter()
     with target.open("w", encoding="utf-8") as file:
-        for lines in read_lines([Split(found.location) for found in find_files(inputs)], config.input.encoding):
-            block = tokenize(lines, config.tokenizer)
-            _, offsets = cut_runs(block.offsets, PEER_LINE)
+        files = find_files(inputs)
+        for block in Reader.for_files(files, config).read_here(files)[0]:
+            _, offsets = cut_lists(block.offsets, PEER_LINE)
             words = pa.LargeListArray.from_arrays(offsets, block.words.take(block.ids).cast(pa.string()))
             file.writelines(f"{line}\n" for line in pc.binary_join(words, " ").to_pylist())
             counts.update(dict(zip(block.words.to_pylist(), block.counts().tolist(), strict=True)))

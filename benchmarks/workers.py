@@ -1,48 +1,41 @@
 """Quality against the number of workers, as a mean over seeds and as a share of one worker's.
 
     python -m benchmarks.workers corpus.txt --counts 16 --seeds 3 --pairs similarity/*.txt --analogies questions.txt
-    python -m benchmarks.workers corpus.txt --counts 8 --simulate --cases dim=32 negatives=15,window=10 ...
-    python -m benchmarks.workers baskets:30000:150000 --counts 8 --simulate       (items, baskets)
+    python -m benchmarks.workers corpus.txt --counts 8 --cases dim=32 negatives=15,window=10 ...
+    python -m benchmarks.workers baskets:30000:150000 --counts 8       (items, baskets)
 
-Workers are real processes of one thread each. With --simulate they are replicas in one process, merged by the same
-code, which is lighter when there are more workers than cores.
+Workers are real processes of one thread each, on the local engine.
 """
 
 import argparse
 import collections
-import dataclasses
 import itertools
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-import torch
 
+import sgspark
 from benchmarks.baskets import score_topics, write_baskets
 from benchmarks.quality import add_quality_options, score
-from benchmarks.without_spark import prepare, train
-from sgspark.config import Config
-from sgspark.io.location import Location
-from sgspark.training.group import Group
-from sgspark.training.job import Job
-from sgspark.training.worker import Worker
+
+ONE_THREAD_EACH = {"run.engine": "local", "run.threads": "1", "device": "cpu"}
 
 
-def measure(config: Config, options: argparse.Namespace) -> dict[tuple[str, int], dict[str, float]]:
+def measure(settings: dict[str, Any], options: argparse.Namespace) -> dict[tuple[str, int], dict[str, float]]:
     """The scores of each rule and worker count, on the same shards."""
     results = {}
     with tempfile.TemporaryDirectory() as scratch:
-        corpus, folder, is_baskets = options.corpus, Location.of(scratch), options.corpus.startswith("baskets:")
+        corpus, is_baskets = options.corpus, options.corpus.startswith("baskets:")
         if is_baskets:
             write_baskets(corpus := Path(scratch, "baskets.txt"), *map(int, options.corpus.split(":")[1:]))
-        prepared, words = prepare([corpus], folder, config)
+        prepared, output = Path(scratch, "prepared"), Path(scratch, "model")
+        sgspark.prepare(corpus, prepared, config=ONE_THREAD_EACH | settings, shards="tokens", quiet=True)
         for rule, count in [("curvature", 1), *itertools.product(options.rules, options.counts)]:
-            job = Job(prepared.settings.updated({"averaging.rule": rule}), folder, prepared, 1)
-            if options.simulate:
-                worker = Worker(dataclasses.replace(job, threads=count), torch.device("cpu"), Group(), simulate=True)
-                training, vectors = worker.run(), worker.weights.vectors[0].numpy()
-            else:
-                vectors, training = train(job, count)
+            config = ONE_THREAD_EACH | {"averaging.rule": rule}
+            model = sgspark.train(prepared, output, config=config, workers=count, overwrite=True, quiet=True)
+            words, vectors, training = model.words, model.vectors, model.card.training
             scores = score_topics(words, vectors) if is_baskets else score(words, vectors, options)
             results[rule, count] = scores | {"loss": training.epoch_loss[-1] or 0, "traffic": training.traffic}
     return results
@@ -55,14 +48,13 @@ def main() -> None:
     parser.add_argument("--rules", nargs="+", default=["curvature"])
     parser.add_argument("--cases", nargs="+", default=["dim=100"], metavar="SETTING=VALUE,...")
     parser.add_argument("--seeds", type=int, default=1)
-    parser.add_argument("--simulate", action="store_true")
     add_quality_options(parser)
     options = parser.parse_args()
     for case in options.cases:
-        config = Config().updated({"device": "cpu", **dict(item.split("=", 1) for item in case.split(","))})
+        settings = dict(item.split("=", 1) for item in case.split(","))
         runs = collections.defaultdict(list)
         for seed in range(1, options.seeds + 1):
-            for setup, scores in measure(config.updated({"seed": seed}), options).items():
+            for setup, scores in measure(settings | {"seed": seed}, options).items():
                 runs[setup].append(scores)
         means = {setup: {name: np.mean([run[name] for run in runs[setup]]) for name in scores} for setup in runs}
         alone = means["curvature", 1]

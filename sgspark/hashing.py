@@ -49,8 +49,8 @@ def mix_each(keys: np.ndarray, counters: np.ndarray) -> np.ndarray:
 
 
 @jit
-def hash_runs(values: np.ndarray, offsets: np.ndarray, seed: int) -> np.ndarray:
-    """A hash of each run values[offsets[i] : offsets[i + 1]]."""
+def hash_lists(values: np.ndarray, offsets: np.ndarray, seed: int) -> np.ndarray:
+    """A hash of each list values[offsets[i] : offsets[i + 1]]."""
     hashes = np.empty(len(offsets) - 1, u64)
     for i in range(len(hashes)):
         state = mix(seed, 0)
@@ -63,7 +63,7 @@ def hash_runs(values: np.ndarray, offsets: np.ndarray, seed: int) -> np.ndarray:
 def hash_words(words: pa.Array) -> np.ndarray:
     _, offsets, text = words.cast(pa.large_string()).buffers()
     bounds = np.frombuffer(offsets, np.int64)[words.offset :][: len(words) + 1]
-    return hash_runs(np.frombuffer(text, np.uint8), bounds, 0)
+    return hash_lists(np.frombuffer(text, np.uint8), bounds, 0)
 
 
 def split_by_key(table: pa.Table, keys: np.ndarray, parts: int) -> list[tuple[int, pa.Table]]:

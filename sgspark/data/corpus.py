@@ -34,21 +34,24 @@ class Corpus:
 
     def describe(self) -> str:
         """A line on what was read, and one each on any rows and tokens that were dropped."""
-        rows = "" if self.rows is None else f" from {_some(self.rows, 'row')}"
-        files = f" of {_some(self.files, 'file')}" if self.files else ""
-        columns = f" (column{'s' * (len(self.columns) > 1)} {', '.join(self.columns)})" if self.columns else ""
-        read = f"Read {_some(self.tokens, 'token')} in {_some(self.sentences, 'sentence')}{rows}{files}{columns}"
+        read = f"Read {_counted(self.tokens, 'token')} in {_counted(self.sentences, 'sentence')}"
+        if self.rows is not None:
+            read += f" from {_counted(self.rows, 'row')}"
+        if self.files:
+            read += f" of {_counted(self.files, 'file')}"
+        if self.columns:
+            read += f" ({'column' if len(self.columns) == 1 else 'columns'} {', '.join(self.columns)})"
         dropped = {"row": self.dropped_rows, "token": self.dropped_tokens}
         return "\n".join([read, *(f"Dropped {by_reason(counts, unit)}" for unit, counts in dropped.items() if counts)])
 
 
 def by_reason(counts: dict[str, int], unit: str) -> str:
     reasons = ", ".join(f"{reason.replace('_', ' ')} {count:,}" for reason, count in counts.items())
-    return f"{_some(sum(counts.values()), unit)}: {reasons}"
+    return f"{_counted(sum(counts.values()), unit)}: {reasons}"
 
 
-def _some(count: int, unit: str) -> str:
-    return f"{count:,} {unit}{'s' * (count != 1)}"
+def _counted(count: int, unit: str) -> str:
+    return f"{count:,} {unit}" if count == 1 else f"{count:,} {unit}s"
 
 
 def write_vocabulary(folder: Location, vocabulary: pa.Table) -> FileDigest:

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from sgspark.data.sentences import known_sentences
 from sgspark.errors import InputError
+from sgspark.option_names import option
 from sgspark.text.tokenizer import Tokens
 
 LONGEST = 4096  # longer sentences count as this long, which is more than any window spans
@@ -49,5 +50,5 @@ def check_company(tokens_by_length: np.ndarray) -> None:
     if not tokens_by_length[2:].any():
         raise InputError(
             "no line has two words of the vocabulary that differ, and windows never cross lines: "
-            "put a whole sentence on each line, or lower --min-count"
+            f"put a whole sentence on each line, or lower {option('min_count')}"
         )

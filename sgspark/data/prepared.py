@@ -10,11 +10,12 @@ from sgspark.config import Config
 from sgspark.data.corpus import VOCABULARY, Corpus, write_vocabulary
 from sgspark.data.drawing import Drawer
 from sgspark.data.sampling import SamplingTables
-from sgspark.data.shards import Shard, ShardReader, blaming
+from sgspark.data.shards import Shard, ShardReader, reporting_damage
 from sgspark.errors import InputError
 from sgspark.io.checksums import FileDigest, read_checked
 from sgspark.io.contents import PREPARED
 from sgspark.io.location import Location
+from sgspark.option_names import option
 from sgspark.text.phrases import PHRASES
 
 MANIFEST, TABLES = PREPARED.manifest, "sampling.parquet"
@@ -57,7 +58,7 @@ class Prepared:
 
 
 def _read_tables(file: Location, words: int) -> SamplingTables:
-    with blaming(file):
+    with reporting_damage(file):
         table = pq.ParquetFile(file.read(), page_checksum_verification=True).read()
         tables = SamplingTables(*(table[name].to_numpy() for name in SamplingTables._fields))
         if len(table) != words or tables.alias.view(np.uint32).max() >= words:
@@ -73,4 +74,7 @@ def write_tables(folder: Location, vocabulary: pa.Table, tables: SamplingTables)
 
 def check_trainable(shards: list[Shard]) -> None:
     if not any(shard.triples for shard in shards):
-        raise InputError("subsampling left no two words in a sentence: raise --sample, or turn it off with --sample 0")
+        raise InputError(
+            f"subsampling left no two words in a sentence: raise {option('sample')}, "
+            f"or turn it off with {option('sample', 0)}"
+        )

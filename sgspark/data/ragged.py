@@ -1,18 +1,18 @@
-"""Runs of items laid end to end, such as the tokens of sentences or the contexts of triples."""
+"""Ragged arrays: lists of different lengths laid end to end, such as the tokens of sentences."""
 
 import numpy as np
 
 
-def enumerate_runs(lengths: np.ndarray, start: int, stop: int) -> tuple[np.ndarray, np.ndarray]:
-    """For items `start` to `stop`, the run of each and its place in that run."""
+def locate_items(lengths: np.ndarray, start: int, stop: int) -> tuple[np.ndarray, np.ndarray]:
+    """For items `start` to `stop`, the list that each is in, and its place in that list."""
     ends, items = np.cumsum(lengths), np.arange(start, stop)
-    run = np.searchsorted(ends, items, side="right")
-    return run, items - (ends - lengths)[run]
+    lists = np.searchsorted(ends, items, side="right")
+    return lists, items - (ends - lengths)[lists]
 
 
-def cut_runs(offsets: np.ndarray, longest: int) -> tuple[np.ndarray, np.ndarray]:
-    """Cut each run into equal pieces of at most `longest` items. Returns each piece's run, and the new offsets."""
+def cut_lists(offsets: np.ndarray, longest: int) -> tuple[np.ndarray, np.ndarray]:
+    """Cut each list into equal pieces of at most `longest` items. Returns each piece's list, and the new offsets."""
     lengths = np.diff(offsets)
     pieces = -(-lengths // longest)
-    run, piece = enumerate_runs(pieces, 0, pieces.sum())
-    return run, np.append(offsets[run] + lengths[run] * piece // pieces[run], offsets[-1])
+    lists, piece = locate_items(pieces, 0, pieces.sum())
+    return lists, np.append(offsets[lists] + lengths[lists] * piece // pieces[lists], offsets[-1])

@@ -17,8 +17,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sgspark.config import SamplingConfig
-from sgspark.data.ragged import cut_runs, enumerate_runs
-from sgspark.hashing import hash_runs, mix_each
+from sgspark.data.ragged import cut_lists, locate_items
+from sgspark.hashing import hash_lists, mix_each
 from sgspark.text.tokenizer import Tokens
 
 BATCH_TOKENS = 1 << 24
@@ -30,7 +30,7 @@ class Sentences(NamedTuple):
     offsets: np.ndarray  # int64 [n + 1]
 
     def in_groups(self, tokens: int, weights: np.ndarray | None = None) -> list["Sentences"]:
-        """Runs of whole sentences, of about so many `tokens` each. One of sentence s counts `weights[s]` times."""
+        """Consecutive whole sentences, of about so many `tokens` each. One of sentence s counts `weights[s]` times."""
         keys, ids, offsets = self
         ends = offsets if weights is None else np.append(0, np.cumsum(np.diff(offsets) * weights))
         cuts = np.unique(np.append(np.searchsorted(ends, np.arange(0, ends[-1], tokens)), len(keys)))
@@ -54,10 +54,10 @@ def encode(blocks: Sequence[Tokens], vocabulary: pa.Array, config: SamplingConfi
     """Distinct sentences of two or more known words, as columns `key` (the content hash), `ids` and `copies`."""
     tables = []
     for ids, sentence_offsets in known_sentences(blocks, vocabulary):
-        _, offsets = cut_runs(sentence_offsets, longest_piece(config))
+        _, offsets = cut_lists(sentence_offsets, longest_piece(config))
         sentences = pa.LargeListArray.from_arrays(offsets, ids)
         columns = {
-            "key": hash_runs(ids, offsets, config.seed),
+            "key": hash_lists(ids, offsets, config.seed),
             "ids": sentences,
             "copies": np.ones(len(sentences), int),
         }
@@ -85,7 +85,7 @@ def number_copies(tables: Sequence[pa.Table]) -> Iterator[pa.Table]:
     token_ends = np.append(0, np.cumsum(copies * pc.list_value_length(distinct["ids"]).to_numpy()))
     cuts = np.interp(np.arange(0, token_ends[-1], BATCH_TOKENS), token_ends, row_ends).astype(np.int64)
     for start, stop in itertools.pairwise([*cuts, row_ends[-1]]):
-        row, number = enumerate_runs(copies, start, stop)
+        row, number = locate_items(copies, start, stop)
         yield pa.table({"key": mix_each(distinct["key"].to_numpy()[row], number), "ids": distinct["ids"].take(row)})
 
 

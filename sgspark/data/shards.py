@@ -23,6 +23,7 @@ from sgspark.data.sentences import Sentences
 from sgspark.data.triples import Triples
 from sgspark.errors import DamagedShardError, SgsparkError
 from sgspark.io.location import Location
+from sgspark.option_names import option
 
 GROUP_IDS = 1 << 20  # the triples of a row group have about this many ids
 _IDS = pa.list_(pa.field("element", pa.int32(), nullable=False))  # nullable columns take a third longer to write
@@ -72,7 +73,9 @@ def estimate_bytes(counts: np.ndarray, sentences: int, config: SamplingConfig) -
 
 def disk_remedy(config: SamplingConfig) -> str:
     """The first remedy for a disk that is too small, to go before the others."""
-    return "give --shards tokens, which trains alike from far smaller shards, or " * (config.shards == "triples")
+    if config.shards == "tokens":
+        return ""
+    return f"give {option('shards', 'tokens')}, which trains alike from far smaller shards, or "
 
 
 def write_shards(
@@ -155,7 +158,7 @@ class ShardReader:
 
     def _open(self, shard: Shard) -> tuple[pa.NativeFile, pq.FileMetaData, list[int]]:
         """The file, which closes with its last piece, its footer, and the triples that each row group gives."""
-        with blaming(self.folder / shard.path):
+        with reporting_damage(self.folder / shard.path):
             parquet = pq.ParquetFile(stream := (self.folder / shard.path).open())
             metadata, groups = parquet.metadata, range(parquet.num_row_groups)
             if self.drawer:
@@ -170,7 +173,7 @@ class ShardReader:
     def _read(
         self, shard: Shard, stream: pa.NativeFile, metadata: pq.FileMetaData, groups: range, size: int, wanted: range
     ) -> Triples:
-        with blaming(self.folder / shard.path):
+        with reporting_damage(self.folder / shard.path):
             parquet = pq.ParquetFile(stream, metadata=metadata, page_checksum_verification=True)
             table = parquet.read_row_groups(groups, use_threads=False).combine_chunks()
             first, lists, *more = (column.chunk(0) for column in table)
@@ -193,7 +196,8 @@ class ShardReader:
 
 
 @contextlib.contextmanager
-def blaming(file: Location) -> Iterator[None]:
+def reporting_damage(file: Location) -> Iterator[None]:
+    """Turns any failure to read `file` into an error that names it, and says whether it is damaged."""
     try:
         yield
     except (OSError, ValueError, LookupError, TypeError) as error:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sgspark.data.ragged import cut_runs
+from sgspark.data.ragged import cut_lists
 
 
 class Triples(NamedTuple):
@@ -36,7 +36,7 @@ class Triples(NamedTuple):
         """The same pairs, with any triple of more than `most` contexts cut into several that share its negatives."""
         if np.diff(self.offsets).max(initial=0) <= most:
             return self
-        row, offsets = cut_runs(self.offsets, most)
+        row, offsets = cut_lists(self.offsets, most)
         return Triples(self.centers[row], offsets.astype(np.int32), self.contexts, self.negatives[row])
 
     def trimmed(self) -> "Triples":

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from sgspark.config import TokenizerConfig, VocabularyConfig
 from sgspark.data.corpus import Corpus, by_reason
 from sgspark.errors import EmptyInputError, InputError
+from sgspark.option_names import option
 from sgspark.text.ledger import Ledger
 from sgspark.text.tokenizer import Tokens
 
@@ -41,12 +42,20 @@ class Tally:
         size = count * pc.binary_length(counts["word"]).to_numpy()
         unspaced, clause = (int(size[_matches(counts, pattern)].sum()) for pattern in (_UNSPACED, _CLAUSE))
         rare = count[count < min_count]
-        totals = count.sum(), len(count), count.max(initial=0), size.sum(), unspaced, clause, rare.sum(), len(rare)
-        return cls(*map(int, totals))
+        return cls(
+            tokens=int(count.sum()),
+            words=len(count),
+            highest_count=int(count.max(initial=0)),
+            text_bytes=int(size.sum()),
+            unspaced_bytes=unspaced,
+            clause_bytes=clause,
+            rare_tokens=int(rare.sum()),
+            rare_words=len(rare),
+        )
 
     def __add__(self, other: "Tally") -> "Tally":
-        tokens, words, _, *sizes = map(sum, zip(astuple(self), astuple(other), strict=True))
-        return Tally(tokens, words, max(self.highest_count, other.highest_count), *sizes)
+        sums = Tally(*map(sum, zip(astuple(self), astuple(other), strict=True)))
+        return replace(sums, highest_count=max(self.highest_count, other.highest_count))
 
 
 def _matches(counts: pa.Table, pattern: str) -> np.ndarray:
@@ -90,7 +99,7 @@ def check_size(tally: Tally, config: VocabularyConfig) -> None:
     if (words := min(tally.words - tally.rare_words, config.max_size or tally.words)) > MOST_WORDS:
         raise InputError(
             f"the vocabulary would have {words:,} words, and the limit is {MOST_WORDS:,}: "
-            "raise --min-count, or give --max-vocab"
+            f"raise {option('min_count')}, or give {option('max_vocab')}"
         )
 
 
@@ -113,14 +122,21 @@ def choose_vocabulary(
 
 
 def describe_corpus(
-    vocabulary: pa.Table, tally: Tally, files: int, sentences: int, tokenized: bool, ledger: Ledger | None = None
+    vocabulary: pa.Table, tally: Tally, files: int, sentences: int, tokenized: bool, ledger: Ledger
 ) -> Corpus:
-    corpus = Corpus(files, sentences, tally.tokens, tally.words, total(vocabulary), tokenized)
-    if not ledger:
-        return corpus
-    rows, tokens = _ranked(ledger.dropped_rows), _ranked(ledger.dropped_tokens)
-    read = corpus.known_tokens + sum(tokens.values())  # some were dropped before they could be counted as words
-    return replace(corpus, tokens=read, rows=ledger.rows, cuts=ledger.cuts, dropped_rows=rows, dropped_tokens=tokens)
+    known_tokens, dropped_tokens = total(vocabulary), _ranked(ledger.dropped_tokens)
+    return Corpus(
+        files=files,
+        sentences=sentences,
+        tokens=known_tokens + sum(dropped_tokens.values()),  # some were dropped before they were counted as words
+        distinct_words=tally.words,
+        known_tokens=known_tokens,
+        tokenized=tokenized,
+        rows=ledger.rows,
+        cuts=ledger.cuts,
+        dropped_rows=_ranked(ledger.dropped_rows),
+        dropped_tokens=dropped_tokens,
+    )
 
 
 def total(counts: pa.Table) -> int:
@@ -138,8 +154,9 @@ def without_stray_clauses(vocabulary: pa.Table, tally: Tally, tokenizer: Tokeniz
     if tally.unspaced_bytes > tally.text_bytes / 20:
         raise InputError(
             f"{tally.unspaced_bytes / tally.text_bytes:.0%} of the corpus is Chinese, Japanese, Thai or the like with "
-            "no spaces between its words: give a segmenter to --tokenizer, or pass its tokens with spaces between "
-            "them or as an array column (if it is segmented already, --set tokenizer.segmented=true)"
+            f"no spaces between its words: give a segmenter to {option('tokenizer')}, or pass its tokens with spaces "
+            "between them or as an array column (if it is segmented already, give "
+            f"{option('tokenizer.segmented', True)})"
         )
     return vocabulary.filter(~_matches(vocabulary, _CLAUSE))
 
@@ -155,10 +172,10 @@ def check_vocabulary(vocabulary: pa.Table, tally: Tally, config: VocabularyConfi
     if not len(vocabulary):
         raise InputError(
             f"the vocabulary is empty: no word occurs {config.min_count} times (the most frequent has "
-            f"{tally.highest_count}); lower --min-count or add text"
+            f"{tally.highest_count}); lower {option('min_count')} or add text"
         )
     if len(vocabulary) == 1:
         raise InputError(
             f"only {vocabulary['word'][0].as_py()!r} occurs {config.min_count} times, and training needs two words "
-            "or more: lower --min-count or add text"
+            f"or more: lower {option('min_count')} or add text"
         )

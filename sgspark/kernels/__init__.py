@@ -25,6 +25,7 @@ from sgspark.kernels import reference, softmax
 from sgspark.kernels.guard import Guard
 from sgspark.kernels.staging import stage
 from sgspark.kernels.weights import Weights
+from sgspark.option_names import option
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,9 @@ def load_kernel(name: str, guard: Guard, cbow: int = 0) -> Kernel:
         train = functools.partial(reference.train, step=softmax.step)
     elif name == "triton":
         if not importlib.util.find_spec("triton"):
-            raise InputError("training on a GPU needs Triton: install sgspark's `gpu` extra, or give --device cpu")
+            raise InputError(
+                f"training on a GPU needs Triton: install sgspark's `gpu` extra, or give {option('device', 'cpu')}"
+            )
         from sgspark.kernels.gpu import train
     to_device = functools.partial(stage, device=guard.shares.device)
     return Kernel(functools.partial(train, guard=guard, cbow=cbow), to_device, guard)

@@ -15,18 +15,18 @@ from sgspark.errors import InputError
 from sgspark.kernels.guard import Guard
 from sgspark.kernels.staging import Staged
 from sgspark.kernels.weights import Weights
-from sgspark.padding import row_stride
+from sgspark.option_names import option
+from sgspark.padding import MOST_GPU_CONTEXTS, row_stride
 
 MAX_TILE = 4096  # floats of X or of B that a program holds at once
-MOST_CONTEXTS = 128
 
 
 def train(weights: Weights, triples: Staged, rate: float, guard: Guard, cbow: int = 0) -> torch.Tensor:
     matrices, (*arrays, longest) = weights.matrices, triples
-    if longest > MOST_CONTEXTS:  # skip-gram's are cut up before they come here
+    if longest > MOST_GPU_CONTEXTS:  # skip-gram's are cut up before they come here
         raise InputError(
-            f"CBOW on a GPU averages at most {MOST_CONTEXTS} contexts, and a triple has {longest}: "
-            "lower --window, or give --device cpu"
+            f"CBOW on a GPU averages at most {MOST_GPU_CONTEXTS} contexts, and a triple has {longest}: "
+            f"lower {option('window')}, or give {option('device', 'cpu')}"
         )
     shape, options = launch_shape(weights.dim, longest, triples.negatives.shape[1], cbow)
     losses = matrices.new_zeros(guard.in_flight)

@@ -12,6 +12,7 @@ import torch
 from sgspark.config import Config
 from sgspark.errors import DivergenceError
 from sgspark.kernels.weights import Weights
+from sgspark.option_names import option
 
 CURVE_POINTS = 100
 _SAVED = ("rounds", "triples", "pairs", "traffic", "seconds", "loss", "_epochs", "_curve")
@@ -70,7 +71,9 @@ class History:
 
     def _diverged(self, sign: str) -> None:
         rate = self._config.training.learning_rate
-        raise DivergenceError(f"training diverged in round {self.rounds}: {sign}; lower --learning-rate from {rate:g}")
+        raise DivergenceError(
+            f"training diverged in round {self.rounds}: {sign}; lower {option('learning_rate')} from {rate:g}"
+        )
 
     @property
     def epoch_loss(self) -> list[float | None]:

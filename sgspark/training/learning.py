@@ -13,6 +13,7 @@ import numpy as np
 from sgspark.config import Config
 from sgspark.data.sampling import per_pair_rates
 from sgspark.errors import UntrainedError
+from sgspark.option_names import option
 
 LEAST_FALL = 0.01  # of the untrained loss, where frequencies explain nothing
 
@@ -22,12 +23,14 @@ def check_learnt(loss_curve: Sequence[tuple[float, float]], counts: np.ndarray, 
     last_fifth = loss_curve[len(loss_curve) * 4 // 5 :]
     loss = float(np.mean([loss for _, loss in last_fifth]))
     if loss > min((untrained + by_frequency) / 2, (1 - LEAST_FALL) * untrained):
-        sampling = config.sampling
-        remedy = "add data, or raise --epochs" if "epochs" in sampling.automatic else "leave out --epochs, or raise it"
+        epochs = option("epochs")
+        remedy = f"leave out {epochs}, or raise it"
+        if "epochs" in config.sampling.automatic:
+            remedy = f"add data, or raise {epochs}"
         raise UntrainedError(
-            f"the model learnt nothing with --epochs {sampling.epochs} and --learning-rate "
-            f"{config.training.learning_rate:g}, so it was not saved: its loss is {loss:.3f}, and an untrained "
-            f"model's is {untrained:.3f}; {remedy}"
+            f"the model learnt nothing with {option('epochs', config.sampling.epochs)} and "
+            f"{option('learning_rate', config.training.learning_rate)}, so it was not saved: its loss is {loss:.3f}, "
+            f"and an untrained model's is {untrained:.3f}; {remedy}"
         )
 
 

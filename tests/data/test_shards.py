@@ -5,20 +5,19 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from benchmarks.without_spark import prepare
-from sgspark.config import Config
 from sgspark.data import shards
 from sgspark.data.shards import estimate_bytes
 from sgspark.errors import DamagedShardError, InputError
 from sgspark.io.location import Location
 from tests.corpora import read_shards
+from tests.jobs import prepare_job
 
 
 @pytest.fixture
 def make(topics_file, monkeypatch):
     monkeypatch.setattr(shards, "GROUP_IDS", 50_000)
-    config = Config().updated({"epochs": 2, "negatives": 3, "sample": 0.001})
-    return lambda folder, layout: prepare([topics_file], Location.of(folder), config.updated({"shards": layout}))[0]
+    settings = {"epochs": 2, "negatives": 3, "sample": 0.001}
+    return lambda folder, layout: prepare_job(topics_file, folder, shards=layout, **settings).prepared
 
 
 @pytest.fixture(params=["triples", "tokens"])

@@ -1,16 +1,14 @@
+import pyarrow.parquet as pq
 import pytest
 import torch
 
-from benchmarks.without_spark import prepare, train
-from sgspark.config import Config
 from sgspark.data.sampling import row_shares
-from sgspark.io.location import Location
 from sgspark.kernels import load_kernel
 from sgspark.kernels.curvature import Curvature, top_eigenvalues
 from sgspark.kernels.guard import Guard
 from sgspark.kernels.weights import Weights
-from sgspark.training.job import Job
 from tests.corpora import purity, write_topics
+from tests.jobs import prepare_job, train_locally
 
 
 def test_the_bound_on_the_top_eigenvalue_is_close():
@@ -23,8 +21,9 @@ def test_the_bound_on_the_top_eigenvalue_is_close():
 
 @pytest.mark.parametrize("guarded", [True, False])
 def test_4096_stale_triples_train_well_only_under_the_guard(topics_file, tmp_path, guarded):
-    folder, config = Location.of(tmp_path), Config().updated({"sample": 0, "epochs": 10})
-    prepared, words = prepare([topics_file], folder, config)
+    job = prepare_job(topics_file, tmp_path, sample=0, epochs=10)
+    folder, config, prepared = job.folder, job.config, job.prepared
+    words = pq.read_table(tmp_path / "vocab.parquet")["word"].to_pylist()
     shares = torch.from_numpy(row_shares(prepared.read_counts(folder), config.sampling))
     kernel = load_kernel("reference", Guard(shares * guarded, Curvature(shares), 4096))
     weights = Weights.zeros(len(words), 16, torch.device("cpu")).initialize(0)
@@ -37,12 +36,10 @@ def test_4096_stale_triples_train_well_only_under_the_guard(topics_file, tmp_pat
 
 def test_damped_workers_average_as_well_as_one_undamped_worker_trains(tmp_path):
     """In 100 items every row is hot."""
-    corpus, folder = write_topics(tmp_path / "items.txt", size=10, lines=8000), Location.of(tmp_path / "prepared")
-    config = Config().updated({"sample": 0, "dim": 16, "device": "cpu", "shards": "tokens"})
-    prepared, words = prepare([corpus], folder, config)
-    _, alone = train(Job(config, folder, prepared, 1), 1)
-    vectors, stale = train(
-        Job(config.updated({"training.kernel": "reference", "training.in_flight": 1024}), folder, prepared, 1), 2
-    )
-    assert purity(words, vectors) == 1
-    assert stale.epoch_loss[-1] == pytest.approx(alone.epoch_loss[-1], rel=0.02)
+    corpus = write_topics(tmp_path / "items.txt", size=10, lines=8000)
+    settings = {"sample": 0, "dim": 16, "shards": "tokens"}
+    alone = train_locally(corpus, tmp_path / "alone", **settings)
+    settings |= {"training.kernel": "reference", "training.in_flight": 1024}
+    stale = train_locally(corpus, tmp_path / "stale", workers=2, **settings)
+    assert purity(stale.words, stale.vectors) == 1
+    assert stale.card.training.epoch_loss[-1] == pytest.approx(alone.card.training.epoch_loss[-1], rel=0.02)

@@ -1,3 +1,4 @@
+import dataclasses
 import os
 import signal
 import subprocess
@@ -7,21 +8,18 @@ from pathlib import Path
 import pytest
 import torch
 
-from benchmarks.without_spark import prepare
-from sgspark.config import Config
 from sgspark.io.location import Location
 from sgspark.training import checkpoint
 from sgspark.training.group import Group
-from sgspark.training.job import Job
 from sgspark.training.worker import Worker
+from tests.jobs import prepare_job
 
 CPU = torch.device("cpu")
 
 
 def make_job(corpus, folder):
-    config, folder = Config().updated({"epochs": 3, "averaging.full_merges": 2}), Location.of(folder)
-    prepared, _ = prepare([corpus], folder, config)
-    return Job(prepared.settings, folder, prepared, 1, folder / "checkpoints")
+    job = prepare_job(corpus, Path(folder, "prepared"), epochs=3, **{"averaging.full_merges": 2})
+    return dataclasses.replace(job, checkpoints=Location.of(folder) / "checkpoints")
 
 
 @pytest.fixture

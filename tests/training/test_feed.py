@@ -4,18 +4,17 @@ import threading
 import numpy as np
 import pytest
 
-from benchmarks.without_spark import prepare
-from sgspark.config import Config
 from sgspark.data import shards
 from sgspark.errors import DamagedShardError
 from sgspark.io.location import Location
 from sgspark.training.feed import Feeder
+from tests.jobs import prepare_job
 
 
 @pytest.fixture(params=["triples", "tokens"])
 def prepared(topics_file, tmp_path, monkeypatch, request):
     monkeypatch.setattr(shards, "GROUP_IDS", 20_000)
-    return prepare([topics_file], Location.of(tmp_path), Config().updated({"epochs": 2, "shards": request.param}))[0]
+    return prepare_job(topics_file, tmp_path, epochs=2, shards=request.param).prepared
 
 
 @pytest.mark.parametrize(("threads", "groups"), [(0, 1), (3, 1), (3, 4)])

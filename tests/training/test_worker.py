@@ -1,6 +1,7 @@
-"""Real worker processes on real shards, with no Spark."""
+"""Real worker processes on real shards, on the local engine."""
 
 import math
+import pickle
 import subprocess
 import sys
 from pathlib import Path
@@ -9,14 +10,12 @@ import numpy as np
 import pytest
 import torch
 
-from benchmarks.without_spark import prepare, train
 from sgspark.config import Config
 from sgspark.errors import DivergenceError, InputError
-from sgspark.io.location import Location
 from sgspark.training.device import choose_device
 from sgspark.training.history import History
-from sgspark.training.job import Job
 from tests.corpora import purity, write_topics
+from tests.jobs import prepare_job, train_locally
 
 GPUS = torch.cuda.device_count()
 SOFTMAX = {"objective": "softmax", "dim": 16, "training.in_flight": 64}
@@ -25,12 +24,12 @@ SOFTMAX = {"objective": "softmax", "dim": 16, "training.in_flight": 64}
 @pytest.fixture
 def run(topics_file, tmp_path):
     def run(workers=1, threads=1, corpus=topics_file, **settings):
-        config, folder = Config().updated({"device": "cpu", **settings}), Location.of(tmp_path / "prepared")
-        prepared, words = prepare([corpus], folder, config)
-        vectors, training = train(Job(prepared.settings, folder, prepared, threads), workers)
-        stored = [piece.read() for piece in prepared.reader(folder).pieces(prepared.shards, 0, 10**9)]
+        job = prepare_job(corpus, tmp_path / "prepared", **settings)
+        model = train_locally(tmp_path / "prepared", tmp_path / "model", workers, threads, **settings)
+        prepared, training = job.prepared, model.card.training
+        stored = [piece.read() for piece in prepared.reader(job.folder).pieces(prepared.shards, 0, 10**9)]
         assert (training.triples, training.pairs) == (sum(t.size for t in stored), sum(t.pairs for t in stored))
-        return words, vectors, training
+        return model.words, np.array(model.vectors), training
 
     return run
 
@@ -119,11 +118,14 @@ def test_cuda_without_a_gpu_is_an_error():
         choose_device("cuda", [])
 
 
-def test_the_trainer_runs_without_spark_or_the_drivers_packages(topics_file):
+def test_the_trainer_runs_without_spark_or_the_drivers_packages(topics_file, tmp_path):
     script = (
-        "import runpy, sys; sys.modules.update(dict.fromkeys(['pyspark', 'py4j', 'msgspec', 'rich']));"
-        "runpy.run_module('benchmarks.without_spark', run_name='__main__')"
+        "import pickle, sys; sys.modules.update(dict.fromkeys(['pyspark', 'py4j', 'msgspec', 'rich']));"
+        "import torch; from sgspark.training.group import Group; from sgspark.training.worker import Worker;"
+        "print(Worker(pickle.load(sys.stdin.buffer), torch.device('cpu'), Group()).run().triples)"
     )
-    root = Path(__file__).parents[2]
-    output = subprocess.check_output([sys.executable, "-c", script, topics_file], cwd=root, text=True)
-    assert "tokens/s" in output
+    job = prepare_job(topics_file, tmp_path / "prepared", sample=0)
+    output = subprocess.check_output(
+        [sys.executable, "-c", script], input=pickle.dumps(job), cwd=Path(__file__).parents[2]
+    )
+    assert int(output) == 5 * 40_000
