@@ -60,7 +60,7 @@ def run_in_processes(work: Callable[[WorkerTask], T], workers: int, watch: Calla
     with contextlib.ExitStack() as stack:
         pipes = [stack.enter_context(_worker_process()) for _ in range(workers)]
         for rank, pipe in enumerate(pipes):
-            pipe.send((work, rank, workers))
+            _send(pipe, (work, rank, workers))
         results: dict[int, T] = {}
         gathered: dict[int, str] = {}
         errors: list[SgsparkError] = []
@@ -81,13 +81,17 @@ def run_in_processes(work: Callable[[WorkerTask], T], workers: int, watch: Calla
             if len(gathered) == workers:
                 messages = [gathered.pop(rank) for rank in range(workers)]
                 for pipe in pipes:
-                    with contextlib.suppress(OSError):  # its death is seen at the next read
-                        pipe.send(messages)
+                    _send(pipe, messages)
             if watch:
                 watch()
     if errors:
         raise min(errors, key=lambda error: isinstance(error, PeerLostError))
     return [results[rank] for rank in range(workers)]
+
+
+def _send(pipe: connection.Connection, message: Any) -> None:
+    with contextlib.suppress(OSError):  # the worker's death is seen at the next read
+        pipe.send(message)
 
 
 def _receive(pipe: connection.Connection, rank: int) -> tuple[str, Any]:
@@ -99,9 +103,12 @@ def _receive(pipe: connection.Connection, rank: int) -> tuple[str, Any]:
 
 @contextlib.contextmanager
 def _worker_process() -> Iterator[connection.Connection]:
-    """Not by `multiprocessing`, which would run the user's main script again in each worker."""
+    """Not by `multiprocessing`, which would run the user's main script again in each worker.
+
+    Workers import from the driver's path alone: -P keeps the files of the current folder from hiding any module.
+    """
     ours, theirs = connection.Pipe()
-    command = [sys.executable, "-c", f"from {__name__} import serve; serve({theirs.fileno()})"]
+    command = [sys.executable, "-P", "-c", f"from {__name__} import serve; serve({theirs.fileno()})"]
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
     with theirs:
         process = subprocess.Popen(

@@ -9,6 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 from sgspark.config import RunConfig
 from sgspark.engines.local import LocalEngine
 from sgspark.engines.protocol import Engine
+from sgspark.errors import InputError
+from sgspark.option_names import option
 from sgspark.process import is_submitted
 from sgspark.progress import Progress
 
@@ -29,6 +31,8 @@ def open_engine(
         warm_up()
         yield LocalEngine()
         return
+    if not importlib.util.find_spec("pyspark"):
+        raise InputError(f"this run asks for Spark: install pyspark, or give {option('run.engine', 'local')}")
     from sgspark.engines.spark.engine import SparkEngine, SparkThenLocalEngine
     from sgspark.engines.spark.session import spark_context
 

@@ -22,6 +22,7 @@ from sgspark.progress import speed_text, status_text
 from sgspark.text.phrases import read_phrases, write_phrases
 from sgspark.training.job import Job
 
+CHECKPOINTS = "checkpoints"  # in the work folder
 PATIENCE = 1.5  # times the workers' own time-out, so that they report a silent peer first
 
 
@@ -36,6 +37,12 @@ def model_fingerprint(shards_fingerprint: str, config: Config) -> str:
     return fingerprint(shards_fingerprint, config.portable())
 
 
+def remove_stale_checkpoints(run: Run, fingerprint: str) -> None:
+    """Call it after every check, so that a mistyped setting costs no work, and before the shards need their room."""
+    if not (run.work / CHECKPOINTS / fingerprint).exists():
+        (run.work / CHECKPOINTS).remove()
+
+
 def fit(
     run: Run,
     shards: Shards,
@@ -45,18 +52,14 @@ def fit(
 ) -> Fitted:
     """Train from the last checkpoint with this `fingerprint`, or else from the weights in `start`, or from scratch."""
     config, manifest, folder = shards.config, shards.manifest, run.work / "model"
-    checkpoints = run.work / "checkpoints" / fingerprint
-    # Stale work goes only now, after every check, so that a mistyped setting cannot cost an earlier run's.
-    if not checkpoints.exists():
-        checkpoints.parent.remove()
-    if not shards.is_scratch:
+    if not shards.folder.is_within(run.work):  # the user's own shards make any scratch ones stale
         (run.work / SCRATCH).remove()
     job = Job(
         config=replace(config, run=replace(config.run, tokenizer=None)),  # workers have no use for the user's code
         folder=shards.folder,
         prepared=manifest,
         threads=placement.threads,
-        checkpoints=checkpoints,
+        checkpoints=run.work / CHECKPOINTS / fingerprint,
         start=start,
     )
     try:

@@ -11,7 +11,7 @@ from sgspark.io.manifest import fingerprint
 from sgspark.model.catalog import Catalog, Version
 from sgspark.model.files import load
 from sgspark.option_names import option
-from sgspark.pipeline.fitting import fit, model_fingerprint, write_card
+from sgspark.pipeline.fitting import fit, model_fingerprint, remove_stale_checkpoints, write_card
 from sgspark.pipeline.night_stages import count_night, leftover_night, shard_night
 from sgspark.pipeline.planning import Plan, make_plan
 from sgspark.pipeline.preflight import check_can_train
@@ -74,15 +74,18 @@ def _make_version(request: Request, options: RetrainOptions, store: Store, catal
 
 def _train(run: Run, source: Source, night: Night, output: Location) -> Trained:
     machines = check_can_train(run, source, output)
+    identity = model_fingerprint(source.fingerprint, source.config)
     if prepared := leftover_night(run, source):
         plan = make_plan(run, prepared.shards, machines, output)
+        remove_stale_checkpoints(run, identity)
     else:
         corpus, chosen = count_night(run, source, night)
         plan = make_plan(run, corpus, machines, output)
+        remove_stale_checkpoints(run, identity)
         prepared = shard_night(run, corpus, chosen)
     shards = prepared.shards
     start = _write_first_weights(run, night, shards, plan, output)
-    fitted = fit(run, shards, plan.placement, model_fingerprint(source.fingerprint, source.config), start)
+    fitted = fit(run, shards, plan.placement, identity, start)
     write_card(fitted)
     inputs = [Input(str(file.location), file.size, file.modified_ns) for file in source.files]
     return Trained(

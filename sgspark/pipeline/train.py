@@ -8,7 +8,7 @@ from sgspark.io.location import Location
 from sgspark.io.publishing import Output
 from sgspark.model.files import load
 from sgspark.pipeline.counting import count
-from sgspark.pipeline.fitting import Fitted, fit, model_fingerprint, write_card
+from sgspark.pipeline.fitting import Fitted, fit, model_fingerprint, remove_stale_checkpoints, write_card
 from sgspark.pipeline.planning import make_plan
 from sgspark.pipeline.preflight import check_can_train
 from sgspark.pipeline.reuse import find_prepared_folder, open_prepared_folder, usable_shards
@@ -32,6 +32,7 @@ def train(request: Request) -> None:
             machines = check_can_train(run, source, output.folder)
             corpus = usable_shards(run, source) or count(run, source)
             plan = make_plan(run, corpus, machines, output.folder)
+            remove_stale_checkpoints(run, fingerprint)
             shards = corpus if isinstance(corpus, Shards) else shard_into_work_folder(run, corpus)
             fitted = fit(run, shards, plan.placement, fingerprint)
         publish(fitted, output, work)

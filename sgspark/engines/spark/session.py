@@ -21,6 +21,7 @@ from sgspark.config import RunConfig
 from sgspark.engines.spark.failures import root_cause
 from sgspark.errors import InputError, SgsparkError
 from sgspark.machine import host_bytes, usable_cores
+from sgspark.option_names import option
 from sgspark.process import is_submitted, settings_restored
 
 INSTALL_JAVA = "install Java 17 or later (`sudo apt-get install default-jre-headless`, or `brew install openjdk@17`)"
@@ -62,7 +63,7 @@ def _new_context(run: RunConfig) -> Iterator[SparkContext]:
                 context = SparkContext(conf=conf, gateway=gateway)
         except Py4JError as error:
             raise InputError(
-                f"Spark did not start ({root_cause(error)}): check --master and Spark's settings"
+                f"Spark did not start ({root_cause(error)}): check {option('master')} and Spark's settings"
             ) from error
         stack.callback(_remove_from_path, set(sys.path) - path)  # Spark's temporary folder, and any --py-files
         stack.callback(context.stop)
@@ -116,7 +117,8 @@ def _jvm(conf: SparkConf) -> Iterator[object]:
                 log.seek(0)
                 if "UnsupportedClassVersionError" in (said := log.read()):
                     raise InputError(f"this Java is too old for Spark: {INSTALL_JAVA}")
-                raise InputError(f"Spark did not start ({root_cause(said or error)}): check --master and Java")
+                cause = root_cause(said or error)
+                raise InputError(f"Spark did not start ({cause}): check {option('master')} and Java")
             yield launching.result()
         finally:
             if not launching.exception():
