@@ -13,7 +13,7 @@ import pytest
 
 import sgspark
 from tests.corpora import purity, write_topics
-from tests.spark.processes import BIN, ROOT, Run, free_port, submit, wait_for
+from tests.processes import BIN, ROOT, Run, free_port, submit, wait_for
 
 SMALL = (
     "--conf spark.executor.instances=2 --conf spark.executor.cores=2 --conf spark.cores.max=4 "
@@ -61,9 +61,9 @@ class Cluster:
 
     def train(self, *arguments, conf="cpu-cluster", spark="", ship=True):
         python = f"--conf spark.pyspark.python={self.folder}/node/bin/python"
-        python += (
-            f" --conf spark.pyspark.driver.python={sys.executable}" + f" --py-files {self.folder}/sgspark.zip" * ship
-        )
+        python += f" --conf spark.pyspark.driver.python={sys.executable}"
+        if ship:
+            python += f" --py-files {self.folder}/sgspark.zip"
         options = f"--master {self.master} --properties-file {ROOT}/conf/{conf}.conf {SMALL} {python} {spark}"
         return submit("train", *arguments, "-o", "model", spark=options)
 
@@ -97,7 +97,7 @@ def test_one_worker_trains_on_each_executor_and_the_loss_of_one_is_survived(clus
 
 def test_one_worker_needs_no_fixed_executors(cluster, run, topics_file):
     dynamic = "--conf spark.dynamicAllocation.enabled=true --conf spark.executor.instances=0"
-    assert "1 worker of 2 threads" in run(cluster.train(topics_file, "--workers=1", "--epochs=1", spark=dynamic))
+    assert "1 worker of 2 threads" in run(cluster.train(topics_file, "--workers=1", spark=dynamic))
 
 
 def test_each_gpu_that_spark_assigns_gets_a_worker(cluster, run, topics_file):

@@ -8,8 +8,8 @@ import pytest
 import torch
 
 import sgspark
-from tests.corpora import purity, read_shards
-from tests.spark.processes import ROOT, SGSPARK, submit
+from tests.corpora import purity, read_shards, write_topics
+from tests.processes import ROOT, SGSPARK, submit
 
 LOCAL = f"--properties-file {ROOT}/conf/local.conf"
 
@@ -62,15 +62,6 @@ def test_a_bad_device_or_master_gets_one_line(run, topics_file, option, message)
     assert not os.listdir()
 
 
-def test_a_dry_run_prints_the_plan_and_writes_nothing(run, topics_file):
-    log = run([*SGSPARK, "train", topics_file, "-o", "model", "--workers", "4", "--dry-run", "--quiet"])
-    plan = {line[:20].strip(): line[20:] for line in log.splitlines()}
-    assert (plan["words"], plan["merges"]) == ("200", "320, of which 20 are of the whole model")
-    assert plan["traffic per worker"] == "51.2 MB (320 model sizes)"
-    assert all(plan[row].endswith("MB") for row in ("shards to write", "memory per worker"))
-    assert not os.listdir()
-
-
 def test_training_leaves_the_callers_process_as_it_was_and_free_to_start_a_session(run, topics_file):
     script = """
 import csv, gc, logging, os, signal, sys, warnings
@@ -93,9 +84,9 @@ signal.signal(signal.SIGINT, signal.SIG_DFL)
 torch.set_num_threads(3)
 before = state()
 train = sgspark.train
-from sgspark.spark import runner
-for small_bytes in (runner.SMALL_BYTES, 0):
-    runner.SMALL_BYTES = small_bytes
+from sgspark.engines import selection
+for small_bytes in (selection.SMALL_BYTES, 0):
+    selection.SMALL_BYTES = small_bytes
     stages = train("topics.csv", f"model{small_bytes}", dim=16, quiet=True).card.stage_seconds
     print("Spark", "Starting Spark" in stages, "changed", [name for name in before if state()[name] != before[name]])
 print("master", SparkSession.builder.config("spark.ui.enabled", "false").getOrCreate().sparkContext.master)
@@ -103,3 +94,13 @@ print("master", SparkSession.builder.config("spark.ui.enabled", "false").getOrCr
     Path("topics.csv").write_text("text\n" + topics_file.read_text())
     expected = {"Spark False changed []", "Spark True changed []", "master local[*]"}
     assert expected <= set(run([sys.executable, "-c", script]).splitlines())
+
+
+def test_a_warm_start_on_two_workers_under_spark_submit(run, topics_file, tmp_path):
+    sgspark.retrain(topics_file, "store", "2027-01-01", dim=16, epochs=2, sample=0, quiet=True)
+    night = write_topics(tmp_path / "night.txt", topics=11, lines=3000, seed=1)
+    arguments = night, "--store=store", "--run-id=2027-01-02", "--workers=2"
+    assert "Training with 2 workers" in run(submit("retrain", *arguments, spark="--master local[2]"))
+    model, found = sgspark.load("store"), sgspark.Store("store").diff()
+    assert (len(found.added), model.counts.sum(), found.mean_cosine > 0.98) == (20, 70_000, True)
+    assert purity(model.words, model.vectors) > 0.98

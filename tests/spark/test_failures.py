@@ -1,54 +1,19 @@
 """Kills, freezes and damage, done to real runs. Each ends in the right model or a clear error, and leaves no orphan."""
+# ruff: noqa: F811 (an imported fixture is named again as an argument)
 
-import contextlib
 import os
-import shutil
 import signal
-import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
 import sgspark
-from benchmarks import without_spark
-from sgspark.config import Config
-from sgspark.io.location import Location
-from sgspark.training.job import Job
-from tests.corpora import purity, write_topics
-from tests.spark.processes import SGSPARK, wait_for
+from tests.corpora import purity
+from tests.pipeline.long_runs import WORK, assert_resumed_to, checkpoints, corpus, needs_proc, train, undisturbed  # noqa: F401
+from tests.processes import SGSPARK, wait_for
 
-pytestmark = pytest.mark.skipif(not Path("/proc/self/maps").exists(), reason="finds the workers through /proc")
-SETTINGS = {"epochs": 12, "sample": 0, "dim": 64, "run.threads": 1, "device": "cpu"}
-WORK = Path("_model.sgspark-work")
-
-
-@pytest.fixture(scope="module")
-def corpus(tmp_path_factory):
-    return write_topics(tmp_path_factory.mktemp("corpus") / "topics.txt", topics=40, lines=60_000)
-
-
-@pytest.fixture(scope="module")
-def undisturbed(corpus):
-    """The vectors of two workers that nothing happened to."""
-    config, folder = Config().updated(SETTINGS), Location.of(corpus.with_name("prepared"))
-    return without_spark.train(Job(config, folder, without_spark.prepare([corpus], folder, config)[0], 1), 2)[0]
-
-
-def train(corpus, *options, workers=2):
-    settings = (f"--set={name}={value}" for name, value in SETTINGS.items())
-    return [*SGSPARK, "train", corpus, "-o", "model", f"--workers={workers}", *settings, *options]
-
-
-def checkpoints(work=WORK):
-    return sorted(work.glob("checkpoints/*/round-*/state.json"))
-
-
-def assert_resumed_to(vectors):
-    model = sgspark.load("model")
-    assert model.card.resumed_from_round > 0
-    assert model.vectors.tobytes() == vectors.tobytes()
-    assert os.listdir() == ["model"]
+pytestmark = needs_proc
 
 
 def test_a_killed_and_then_a_frozen_worker_cost_no_bit(start, corpus, undisturbed):
@@ -77,7 +42,7 @@ def test_the_driver_killed_in_each_stage_costs_no_bit(start, corpus, undisturbed
     kill_when(lambda run: any(WORK.glob("prepared/triples/*/*.parquet")))
     assert not (WORK / "prepared/prepared.json").exists()
     assert "Wrote" in kill_when(lambda run: len(checkpoints()) > 1)
-    newest = checkpoints()[-1].with_name("weights.safetensors")
+    newest = next(checkpoints()[-1].parent.glob("*.safetensors"))
     os.truncate(newest, newest.stat().st_size // 2)
     run = start(train(corpus))
     assert run.finish() == 0
@@ -88,13 +53,13 @@ def test_the_driver_killed_in_each_stage_costs_no_bit(start, corpus, undisturbed
 TERMINATE_INSIDE_A_CALL = """
 import os, signal, sys, threading
 from sgspark.cli.main import main
-from sgspark.spark.jobs import Jobs
+from sgspark.engines.spark.jobs import Jobs
 
 def long_call(jobs, group):
     threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGTERM)).start()
     jobs.context._jvm.Thread.sleep(2000)
 
-Jobs._part_done = long_call
+Jobs._share_done = long_call
 main(sys.argv[1:])
 """
 
@@ -133,33 +98,3 @@ def test_retries_are_bounded_and_another_worker_count_goes_on(start, run, corpus
     assert model.card.resumed_from_round > 0
     assert model.card.training.triples == 12 * 600_000
     assert purity(model.words, model.vectors) > 0.98
-
-
-def test_a_shard_cut_short_is_named_and_then_written_anew(start, run, corpus):
-    first = start(train(corpus, workers=1))
-    wait_for(checkpoints)
-    os.truncate(WORK / "prepared/triples/epoch=11/shard-00000.parquet", 1000)
-    assert first.finish() == 1
-    assert "epoch=11/shard-00000.parquet is damaged" in first.log
-    assert "Resumed from round" in run(train(corpus, workers=1))
-
-
-def test_a_full_disk_is_a_clear_error_and_changed_settings_start_afresh(start, run, corpus, tmp_path):
-    disk = tmp_path / "disk"
-    disk.mkdir()
-    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=300m", "tmpfs", disk], capture_output=True).returncode:
-        pytest.skip("needs the right to mount a small disk")
-    try:
-        first = start(train(corpus, "--work-dir=disk", workers=1))
-        wait_for(lambda: any(map(checkpoints, disk.iterdir())))
-        with contextlib.suppress(OSError):
-            (disk / "filler").write_bytes(bytes(shutil.disk_usage(disk).total))
-        assert first.finish() == 1
-        assert "disk of the work folder is full" in first.log
-        assert not Path("model").exists()
-        (disk / "filler").unlink()
-        assert "Using the shards" in run(train(corpus, "--work-dir=disk", "--learning-rate=0.04", workers=1))
-        assert sgspark.load("model").card.resumed_from_round == 0
-        assert not os.listdir(disk)
-    finally:
-        subprocess.run(["umount", "--lazy", disk], check=True)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import psutil
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[1]
 BIN = Path(sys.executable).parent
 SGSPARK = [sys.executable, "-m", "sgspark"]
 
@@ -61,11 +61,12 @@ class Run:
         return [member for member in self._seen if is_alive(member)]
 
     def trainers(self):
-        """The descendants that have loaded PyTorch."""
+        """Those of the family that have loaded PyTorch."""
         found = []
         for member in self.family():
             with contextlib.suppress(OSError):
-                found += [member] * ("libtorch" in Path(f"/proc/{member.pid}/maps").read_text())
+                if "libtorch" in Path(f"/proc/{member.pid}/maps").read_text():
+                    found.append(member)
         return sorted(found, key=lambda member: member.pid)
 
     def finish(self):
