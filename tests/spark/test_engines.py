@@ -52,6 +52,7 @@ def spark():
     }
     session = SparkSession.builder.master(f"local[{SLOTS},2]").config(map=settings).getOrCreate()
     session.sparkContext.pythonExec = sys.executable
+    session.sql("select 1")  # the first query adds a setting
     yield session
     session.stop()
 
@@ -273,7 +274,8 @@ def test_a_users_function_tokenizes_and_the_model_holds_none_of_its_code(config)
 def test_phrases_are_gensims_and_every_use_of_the_model_applies_them(spark, config, monkeypatch):
     from gensim.models.phrases import Phrases
 
-    lines = [f"{line} New York Times {line[:2]}" for line in topic_lines(lines=400, length=4)] + ["new", "york"]
+    lines = [f"{line} New York Times {line[:2]}" for line in topic_lines(lines=400, length=4)]
+    lines += ["t1w1 new", "york t1w1"]  # a phrase does not cross lines
     tokens = [line.lower().split() for line in lines]
     for _ in range(2):
         tokens = list(Phrases(tokens, threshold=2)[tokens])
@@ -284,7 +286,7 @@ def test_phrases_are_gensims_and_every_use_of_the_model_applies_them(spark, conf
     counts = collections.Counter(token for sentence in tokens for token in sentence)
     assert dict(zip(model.words, model.counts, strict=True)) == counts
     assert "new_york_times" in "".join(counts)
-    assert model.card.corpus.dropped_tokens == {"joined": 3202 - counts.total()}
+    assert model.card.corpus.dropped_tokens == {"joined": 3204 - counts.total()}
     assert [model.tokenize(line) for line in lines[:20]] == tokens[:20]
     assert held_out_loss(model, "corpus.txt").covered == counts.total()
     Word2VecModel(model, inputCol="words", outputCol="mean").save(saved := str(Path("saved").resolve()))
