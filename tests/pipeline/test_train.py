@@ -99,11 +99,11 @@ def test_64_bit_ids_survive_from_a_file_to_an_export():
 
 
 def test_the_lines_of_an_order_are_one_basket_and_a_lone_item_is_counted(tmp_path):
-    corpus = write("Order;Product\n1;a\n2;z\n1;b\n1;c\n1;d\n", "orders.csv")
+    corpus = write("Order;Product\n1;a\n2;z\n3;a\n1;b\n1;c\n1;d\n", "orders.csv")
     sgspark.prepare(corpus, "out", user="order", item="product", baskets=True, window=1, **ONE_EPOCH)
     assert sorted(read_pairs(tmp_path / "out")) == [(a, b) for a in "abcd" for b in "abcd" if a != b]
     model = sgspark.train(corpus, "model", user="order", item="product", baskets=True, **LEARNS_FROM_LITTLE)
-    assert model.card.corpus.lone_tokens == 1
+    assert (model.card.corpus.lone_tokens, model.card.corpus.dropped_tokens) == (1, {"always_alone": 1})
 
 
 def test_a_dry_run_prints_the_plan_and_writes_nothing(run, topics_file):
