@@ -13,6 +13,7 @@ from sgspark.errors import InputError
 from sgspark.io import contents, local_disk
 from sgspark.io.location import Location, size_text
 from sgspark.io.locks import LOCK, locked
+from sgspark.option_names import option
 
 UNFINISHED = "_sgspark-unfinished"  # marks a folder that sgspark has begun to fill, and may fill again
 POINTER = "_sgspark-current"  # names the draft that holds a folder's result, while its files get their plain names
@@ -50,38 +51,56 @@ def work_folder(output: Location, work_dir: str | None) -> Location:
         return output.parent / f"_{output.name}.sgspark-work"  # with the _, no run reads it as input
     parent = Location.of(work_dir)
     if parent.is_within(output):
-        raise InputError(f"--work-dir {parent} is inside the output: choose a folder outside it")
+        raise InputError(f"{option('work_dir')} {parent} is inside the output: choose a folder outside it")
     return parent / f"_{output.name}-{xxhash.xxh32_hexdigest(str(output).encode())}.sgspark-work"
 
 
 @contextlib.contextmanager
 def working_in(work: Location, output: Location, finishes: bool = True) -> Iterator[None]:
-    """Hold the work folder for a run. It stays while it holds anything that running again might use."""
+    """Lock the work folder for a run, and remove it if the block succeeds and `finishes` the run.
+
+    Otherwise the folder stays while it holds anything that running again might use.
+    """
     for place in (output, work):
         check_not_reserved(place)
-    check_writable(output, "the output", "choose another with -o")
-    check_writable(work, "the work folder", "choose another with --work-dir")
-    new_parents = list(itertools.takewhile(lambda folder: not folder.exists(), work.parents if work.is_local else ()))
-    if not work.exists():
-        work.make_folder()
-        if work.is_local and work.parent == output.parent and output.is_folder():  # a --work-dir has its own audience
-            local_disk.keep_private(work.path, [output.path, *(info.path for info in output.entries() if info.is_file)])
-    spent = False
+    check_writable(output, "the output", f"choose another with {option('output')}")
+    check_writable(work, "the work folder", f"choose another with {option('work_dir')}")
+    new_parents = _make_work_folder(work, output)
+    finished = False
     try:
         with locked(work, output) as check_held:
             try:
                 yield
-                spent = finishes
+                finished = finishes
             finally:
-                if spent or all(entry.base_name.startswith(LOCK) for entry in work.entries()):
+                if finished or all(entry.base_name.startswith(LOCK) for entry in work.entries()):
                     with contextlib.suppress(InputError):  # this run stalled, and the folder is now another's
                         check_held()
-                        work.remove()
-                        for folder in itertools.takewhile(lambda folder: not folder.entries(), new_parents):
-                            folder.remove()
+                        _remove_work_folder(work, new_parents)
     except OSError:
-        if not spent:  # once the result is published, a failure to clean up is no failure of the run
+        if not finished:  # once the result is published, a failure to clean up is no failure of the run
             raise
+
+
+def _make_work_folder(work: Location, output: Location) -> list[Location]:
+    """Returns the local parent folders that had to be made too, the innermost first."""
+    parents = work.parents if work.is_local else []
+    new_parents = list(itertools.takewhile(lambda folder: not folder.exists(), parents))
+    if not work.exists():
+        work.make_folder()
+        # Beside a private output, the work is private too. A folder that the user chose keeps its own permissions.
+        if work.is_local and work.parent == output.parent and output.is_folder():
+            files = [info.path for info in output.entries() if info.is_file]
+            local_disk.keep_private(work.path, like=[output.path, *files])
+    return new_parents
+
+
+def _remove_work_folder(work: Location, new_parents: list[Location]) -> None:
+    work.remove()
+    for folder in new_parents:
+        if folder.entries():
+            break
+        folder.remove()
 
 
 def probe_place(folder: Location) -> Location:
@@ -100,5 +119,8 @@ def check_writable(folder: Location, what: str, remedy: str) -> None:
 
 
 def check_room(folder: Location, size: int, remedy: str, reclaimable: int = 0) -> None:
-    if folder.is_local and size > (free := reclaimable + shutil.disk_usage(folder.nearest_existing().path).free):
+    if not folder.is_local:
+        return
+    free = reclaimable + shutil.disk_usage(folder.nearest_existing().path).free
+    if size > free:
         raise InputError(f"{folder} needs about {size_text(size)}, but its disk has {size_text(free)} free: {remedy}")

@@ -13,6 +13,7 @@ from pyarrow.fs import FileType
 
 from sgspark.errors import EmptyInputError, InputError, SgsparkError
 from sgspark.io.location import Location, PathLike
+from sgspark.option_names import option
 
 HIDDEN = (".", "_")
 SKIPPED = "(names that start with . or _ are skipped)"
@@ -24,7 +25,7 @@ class InputFile(NamedTuple):
     location: Location
     size: int
     modified_ns: int | None
-    inode: tuple[int, int] | None = None  # of a local file: its number, and when it last changed
+    inode: tuple[int, int] | None = None  # of a local file: its inode number and its ctime
 
     @classmethod
     def of(cls, location: Location, info: Any) -> "InputFile":
@@ -47,8 +48,10 @@ def find_files(names: Sequence[PathLike], skip: Sequence[Location] = ()) -> list
         try:
             # A path that exists is never a glob, whatever brackets it has.
             is_glob = not place.exists() and glob.has_magic(place.path)
-            matches, seen = _expand(place) if is_glob else [place.info()], set(map(_real, skip))
-            found = [i for match in matches for i in _walk(place, match, seen) if i.type != FileType.Directory]
+            matches = _expand(place) if is_glob else [place.info()]
+            seen = set(map(_real_path, skip))
+            under = (info for match in matches for info in _walk(place, match, seen))
+            found = [info for info in under if info.type != FileType.Directory]
         except OSError as error:
             raise InputError(f"cannot read {name}: {error}") from None
         except UnicodeError:
@@ -64,7 +67,7 @@ def find_files(names: Sequence[PathLike], skip: Sequence[Location] = ()) -> list
             if info.type != FileType.File:
                 check_not_a_pipe(str(file))
                 raise InputError(f"{file} is not a regular file: save its content to one first")
-            files.setdefault(_real(file), InputFile.of(file, info))
+            files.setdefault(_real_path(file), InputFile.of(file, info))
     if empty_folders:
         kind = InputError if files else EmptyInputError
         raise kind(f"the folder {empty_folders[0]} holds no files {SKIPPED}: check the path")
@@ -72,7 +75,7 @@ def find_files(names: Sequence[PathLike], skip: Sequence[Location] = ()) -> list
 
 
 def check_not_a_pipe(name: PathLike) -> None:
-    """Once its links are followed, /dev/stdin or a shell's <(...) would seem not to exist."""
+    """Call it before links are followed: after that, /dev/stdin or a shell's <(...) would seem not to exist."""
     try:
         status = Path(name).stat()
         is_pipe = not stat.S_ISDIR(status.st_mode) and not stat.S_ISREG(status.st_mode)
@@ -89,7 +92,7 @@ def check_not_a_pipe(name: PathLike) -> None:
 
 def check_unchanged(files: Iterable[InputFile]) -> None:
     for file in files:
-        if change := _change(file):
+        if change := _describe_change(file):
             raise SgsparkError(
                 f"{file.location} changed during the run ({change}): run again once nothing is writing to it"
             ) from None
@@ -97,7 +100,7 @@ def check_unchanged(files: Iterable[InputFile]) -> None:
 
 @contextlib.contextmanager
 def errors_explained_by_changes(files: Iterable[InputFile]) -> Iterator[None]:
-    """A file that is being rewritten looks damaged or empty, which is not the cause to name."""
+    """If reading fails and a file has changed, report the change: a file being rewritten only looks damaged."""
     try:
         yield
     except (InputError, OSError):
@@ -105,16 +108,17 @@ def errors_explained_by_changes(files: Iterable[InputFile]) -> Iterator[None]:
         raise
 
 
-def _change(listed: InputFile) -> str | None:
+def _describe_change(listed: InputFile) -> str | None:
     if (info := listed.location.info()).type != FileType.File:
         return "it is gone"
     now = InputFile.of(listed.location, info)
     if now.size != listed.size:
         return f"it had {listed.size:,} bytes, and has {now.size:,}"
-    tick = 1 if listed.location.is_local else 10**9  # an object store's listing is more exact than its other answers
+    # An object store lists times in fractions of a second, but gives whole seconds when asked about one file.
+    tick = 1 if listed.location.is_local else 10**9
     if now.modified_ns and listed.modified_ns and now.modified_ns // tick != listed.modified_ns // tick:
         return "it was written again"
-    # Either alone may change in an untouched file: some mounts make up the number, and chmod moves the time.
+    # An untouched file may change in inode number or in ctime: some mounts make up the one, and chmod moves the other.
     if now.inode and listed.inode and now.inode[0] != listed.inode[0] and now.inode[1] != listed.inode[1]:
         return "another file took its place"
     return None
@@ -129,7 +133,7 @@ def _entries(folder: Location, hidden: bool = False) -> list[Any]:
     return [(folder / name).info() for name in names]
 
 
-def _real(place: Location) -> str:
+def _real_path(place: Location) -> str:
     """What all the links to one file or folder have in common."""
     return os.path.realpath(place.path) if place.is_local else str(place)
 
@@ -139,13 +143,13 @@ def _walk(root: Location, info: Any, seen: set[str]) -> Iterator[Any]:
     place = root.at(info.path)
     if info.type != FileType.Directory:
         yield info
-    elif _real(place) not in seen:
-        seen.add(_real(place))
+    elif _real_path(place) not in seen:
+        seen.add(_real_path(place))
         for log, kind in TABLE_LOGS.items():
             if (place / log).exists():
                 raise InputError(
                     f"{place} is a {kind} table, whose files include deleted rows: read it with Spark and pass the "
-                    "DataFrame, or give its name with --format table"
+                    f"DataFrame, or give its name with {option('format', 'table')}"
                 )
         yield info
         for entry in _entries(place):

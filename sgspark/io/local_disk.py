@@ -40,7 +40,8 @@ def keep_private(folder: str, like: Iterable[str]) -> None:
 
 def exchange(first: str, second: str) -> None:
     """Swap two folders in one step. Raises OSError where the file system cannot, as NFS cannot."""
-    libc, one, other = ctypes.CDLL(None, use_errno=True), os.fsencode(first), os.fsencode(second)
+    libc = ctypes.CDLL(None, use_errno=True)
+    one, other = os.fsencode(first), os.fsencode(second)
     if sys.platform == "darwin":
         failed = libc.renamex_np(one, other, EXCHANGE)
     elif hasattr(libc, "renameat2"):

@@ -8,7 +8,6 @@ import os
 import posixpath
 import re
 import shutil
-import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
@@ -19,12 +18,13 @@ from pyarrow import fs as arrow_fs
 
 from sgspark.errors import InputError
 from sgspark.io import local_disk
+from sgspark.io.partial_files import partial_name
 
 PathLike = str | os.PathLike[str]
-PARTIAL = ".sgspark-partial"  # ends the hidden name of a file that is being written
 OBJECT_STORES = ("s3://", "s3a://", "gs://", "gcs://")  # they show a file only once it is closed, unlike HDFS and Azure
 AZURE = ("abfs://", "abfss://")
 SERVER_COPY_BYTES = 5 * 10**9  # S3's own copy takes no larger object
+COPY_BLOCK_BYTES = 16 << 20
 
 
 @dataclass(frozen=True)
@@ -46,12 +46,13 @@ class Location:
                 raise InputError("a path is empty: name a file or folder")
             try:
                 local = Path(text).expanduser()
-                local = local.parent.resolve() / local.name if not follow and local.is_file() else local.resolve()
-                str(local).encode()
+                keeps_name = not follow and local.is_file()
+                local = local.parent.resolve() / local.name if keeps_name else local.resolve()
+                str(local).encode()  # Arrow takes only UTF-8
             except (RuntimeError, OSError, ValueError) as error:
                 raise InputError(f"cannot use the path {text!r} ({error}): check it, or rename the file") from None
             return cls(arrow_fs.LocalFileSystem(), str(local))
-        if re.match(r"[^/:]*:(?!\d+/)[^@]*@", text):
+        if re.match(r"[^/:]*:(?!\d+/)[^@]*@", text):  # user:password@, but not host:port/a@b
             raise InputError(f"a password in a {scheme}:// path would reach the logs: give it through the environment")
         authority, _, path = text.partition("/")
         try:
@@ -147,7 +148,7 @@ class Location:
         if self.is_object_store and self.fs is target.fs and (self.info().size or 0) <= SERVER_COPY_BYTES:
             return self.fs.copy_file(self.path, target.path)
         with self.open() as source, target.writing() as stream:
-            shutil.copyfileobj(source, stream, 16 << 20)
+            shutil.copyfileobj(source, stream, COPY_BLOCK_BYTES)
 
     def replace(self, target: "Location") -> None:
         """Put this file in the place of `target` in one step: by a rename, or by an object store's own copy."""
@@ -158,7 +159,7 @@ class Location:
             self.fs.move(self.path, target.path)
 
     def sync(self) -> None:
-        """Have this local file, or this folder's list of names, outlast a power cut."""
+        """Flush this local file, or this folder's list of names, to disk, so that it survives a power cut."""
         if self.is_local:
             descriptor = os.open(self.path, os.O_RDONLY)
             try:
@@ -192,7 +193,8 @@ class Location:
             stream.close()
             ctypes.pythonapi.Py_DecRef(ctypes.py_object(stream))
             return
-        draft, replaces_local = self._partial(), self.is_local and self.exists()
+        draft = self._partial()
+        replaces_local = self.is_local and self.exists()
         try:
             if replaces_local:
                 Path(draft.path).touch(mode=0o600)
@@ -211,14 +213,16 @@ class Location:
             stream.write(data)
 
     def _partial(self) -> "Location":
-        return self.parent / f".{uuid.uuid4().hex}{PARTIAL}"
+        return self.parent / partial_name()
 
 
 def _split_scheme(name: str) -> tuple[str, str]:
     """The scheme, which is empty for local disk, and what follows its `://`. Hadoop also writes `scheme:/path`."""
-    if not (parts := re.fullmatch(r"([A-Za-z][A-Za-z0-9+.-]*):(//?)(.*)", name, re.DOTALL)):
+    parts = re.fullmatch(r"(?P<scheme>[A-Za-z][A-Za-z0-9+.-]*):(?P<slashes>//?)(?P<rest>.*)", name, re.DOTALL)
+    if not parts:
         return "", name
-    scheme, rest = parts[1].lower(), parts[3] if parts[2] == "//" else f"/{parts[3]}"
+    scheme = parts["scheme"].lower()
+    rest = parts["rest"] if parts["slashes"] == "//" else f"/{parts['rest']}"
     host, slash, path = rest.partition("/")
     if scheme == "file":
         if host not in ("", "localhost"):
@@ -229,7 +233,7 @@ def _split_scheme(name: str) -> tuple[str, str]:
     if not host and scheme != "hdfs":
         raise InputError(
             f"a path that starts with {scheme}:/ names no bucket or host: write {scheme}://NAME/FOLDER "
-            f"(as a string, since pathlib drops a slash), or ./{parts[1]}:/ for a local folder"
+            f"(as a string, since pathlib drops a slash), or ./{parts['scheme']}:/ for a local folder"
         )
     return scheme, rest
 

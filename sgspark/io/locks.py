@@ -22,12 +22,14 @@ def locked(
 ) -> contextlib.AbstractContextManager[Callable[[], None]]:
     """Raises `busy` if another holds the lock. It gives a function that raises the same if the lock has been lost."""
     busy = busy or InputError(f"another run is writing {output}: wait for it, or choose another output")
-    return (_flock if work.is_local else _lease)(work / LOCK, busy)
+    if work.is_local:
+        return _flock(work / LOCK, busy)
+    return _lease(work / LOCK, busy)
 
 
 @contextlib.contextmanager
 def _flock(file: Location, busy: SgsparkError) -> Iterator[Callable[[], None]]:
-    """The system frees it the moment that its holder dies."""
+    """A lock on local disk, which the system frees as soon as its holder dies."""
     descriptor = os.open(file.path, os.O_RDWR | os.O_CREAT, 0o666)
     try:
         try:
@@ -58,12 +60,13 @@ def _lease(file: Location, busy: SgsparkError) -> Iterator[Callable[[], None]]:
 
     def renew() -> None:
         while not released.wait(RENEW_SECONDS):
-            with contextlib.suppress(OSError):  # the next try may do
+            with contextlib.suppress(OSError):  # the next renewal may succeed
                 if mine.exists():  # or else this process stalled, and was taken for dead
                     mine.write(uuid.uuid4().bytes)
 
-    seen: dict[Location, tuple[bytes, float]] = {}
-    released, renewer = threading.Event(), threading.Thread(target=renew, daemon=True)
+    seen: dict[Location, tuple[bytes, float]] = {}  # each other claim's content when first read, and the time then
+    released = threading.Event()
+    renewer = threading.Thread(target=renew, daemon=True)
     try:
         while True:
             if not (others := claims()):
@@ -79,7 +82,7 @@ def _lease(file: Location, busy: SgsparkError) -> Iterator[Callable[[], None]]:
                         raise busy
                     if time.monotonic() - since > SILENCE_SECONDS:
                         other.remove()
-            time.sleep(random.SystemRandom().uniform(0, RENEW_SECONDS / 5))  # so that two who met do not meet again
+            time.sleep(random.SystemRandom().uniform(0, RENEW_SECONDS / 5))  # jitter, so that contenders do not collide
         renewer.start()
         yield check_held
     finally:

@@ -26,7 +26,9 @@ from sgspark.errors import BusyError, InputError
 from sgspark.io import local_disk
 from sgspark.io.contents import Contents
 from sgspark.io.folders import POINTER, PROBE, UNFINISHED, check_not_reserved, is_manifest
-from sgspark.io.location import PARTIAL, Location
+from sgspark.io.location import Location
+from sgspark.io.partial_files import PARTIAL, remove_abandoned
+from sgspark.option_names import option
 
 DRAFT = "_sgspark-draft-"
 COPIES_AT_ONCE = 8  # an object store's own copy is slow for one file, and costs this process nothing
@@ -61,7 +63,7 @@ class Output:
             raise InputError(f"the output {folder} is a file: name a new or empty folder")
         if self.is_finished:
             if not self.overwrite:
-                raise InputError(f"{folder} already exists: choose another output, or give --overwrite")
+                raise InputError(f"{folder} already exists: choose another output, or give {option('overwrite', True)}")
         elif self.visible_names() and not (folder / UNFINISHED).exists():
             raise InputError(f"the output {folder} holds files that are not sgspark's: name a new or empty folder")
 
@@ -70,7 +72,8 @@ class Output:
         """A folder to write the new result into, its manifest last. Leaving the block publishes it."""
         self.check_free()
         self.recover(work)
-        existed, attempt = self.folder.exists(), f"{_draft_prefix(work)}{uuid.uuid4().hex}"
+        existed = self.folder.exists()
+        attempt = f"{_draft_prefix(work)}{uuid.uuid4().hex}"
         try:
             draft = self._new_draft(attempt)
             yield draft
@@ -91,6 +94,7 @@ class Output:
 
     def recover(self, work: Location) -> None:
         """Finish what a killed writer had committed, and remove what it had not."""
+        self._remove_abandoned_files()
         if (draft := current(self.folder)) != self.folder:
             self._move_in(draft)
         self._remove_drafts(_draft_prefix(work))
@@ -136,14 +140,14 @@ class Output:
             draft.replace(folder / draft.name)
             draft = folder / draft.name
         if self.is_finished:
-            self._ready_to_replace(draft)
+            self._prepare_to_replace(draft)
             (folder / POINTER).write(attempt.encode())
         else:
             (folder / UNFINISHED).write(attempt.encode())
         self._move_in(draft)
 
-    def _ready_to_replace(self, draft: Location) -> None:
-        """On local disk, give the new files the old ones' permissions, and have them outlast a power cut."""
+    def _prepare_to_replace(self, draft: Location) -> None:
+        """On local disk, give the new files the old ones' permissions, and flush them to disk."""
         if not self.folder.is_local:
             return
         old = self._own_files(self.folder)
@@ -153,7 +157,8 @@ class Output:
                 raise InputError(f"something that is not sgspark's is in the way of {file}: move it, and run again")
             (draft / name).sync()
             if old:
-                local_disk.copy_permissions((self.folder / (name if name in old else old[0])).path, (draft / name).path)
+                template = self.folder / (name if name in old else old[0])
+                local_disk.copy_permissions(template.path, (draft / name).path)
 
     def _move_in(self, draft: Location) -> None:
         """Give the files of `draft`, which is inside the folder, their plain names."""
@@ -169,9 +174,9 @@ class Output:
                         (beside / entry.base_name).replace(folder / entry.base_name)
         else:
             self._replace_files(draft, folder)
-        for spent in (draft, beside) if folder.is_local else (draft,):
+        for leftover in (draft, beside) if folder.is_local else (draft,):
             with contextlib.suppress(OSError):  # it is published, and the next writer removes what stays
-                spent.remove()
+                leftover.remove()
 
     def _show_stand_in(self, draft: Location, beside: Location) -> bool:
         """Swap the folder for one of hard links to the new files and the user's. False if the disk cannot."""
@@ -194,9 +199,10 @@ class Output:
         return True
 
     def _replace_files(self, draft: Location, folder: Location) -> None:
-        """It can be run again from any point, since the draft keeps its files."""
+        """Replace the result in `folder` by the draft's. It can be repeated, since the draft keeps its files."""
         new, old = _finished_files(draft), self._own_files(folder)
-        if len({*new, *old} - {self.contents.manifest}) > 1:  # one file changes in one step, and needs no such warning
+        # A missing manifest tells other programs that the files are changing. A single file changes atomically.
+        if len({*new, *old} - {self.contents.manifest}) > 1:
             (folder / self.contents.manifest).remove()
         for name in sorted(set(old) - set(new)):
             (folder / name).remove()
@@ -210,13 +216,21 @@ class Output:
         manifest = self.contents.manifest
         for parent in sorted({(target / name).parent.path for name in names} - {target.path}):
             target.at(parent).make_folder()
-        with ThreadPoolExecutor(COPIES_AT_ONCE) as pool:
-            each = pool.map if source.is_object_store and target.is_object_store else map
-            list(each(lambda name: (source / name).bring_to(target / name), sorted(set(names) - {manifest})))
-        (source / manifest).bring_to(target / manifest)
+
+        def copy(name: str) -> None:
+            (source / name).bring_to(target / name)
+
+        data_files = sorted(set(names) - {manifest})
+        if source.is_object_store and target.is_object_store:
+            with ThreadPoolExecutor(COPIES_AT_ONCE) as pool:
+                list(pool.map(copy, data_files))
+        else:
+            for name in data_files:
+                copy(name)
+        copy(manifest)
 
     def _remove_drafts(self, prefix: str) -> None:
-        """All whose names start so, but for one that is committed."""
+        """Remove the drafts whose names start with `prefix`, except one that is committed."""
         folder, committed = self.folder, current(self.folder)
         can_list_parent = folder.is_local and os.access(folder.parent.path, os.R_OK)
         for place in (folder, folder.parent) if can_list_parent else (folder,):
@@ -224,8 +238,14 @@ class Output:
                 if entry.base_name.startswith(prefix) and entry.path != committed.path:
                     place.at(entry.path).remove()
 
+    def _remove_abandoned_files(self) -> None:
+        if self.folder.is_local and self.folder.is_folder():
+            subfolders = [self.folder / name for name in self._own_folders(self.folder)]
+            for folder in (self.folder, *subfolders):
+                remove_abandoned(folder.path)
+
     def _remove_unfinished(self) -> None:
-        """The mark of a first result, and its files unless they are all there."""
+        """Remove the mark of an unfinished first result, and its files too unless they are all there."""
         if not self.is_finished:
             for name in self._own_files(self.folder):
                 (self.folder / name).remove()
@@ -239,8 +259,11 @@ class Output:
     def _own_files(self, folder: Location) -> list[str]:
         return [name for name, is_file in self._own_entries(folder, "") if is_file]
 
+    def _own_folders(self, folder: Location) -> list[str]:
+        return [name for name, is_file in self._own_entries(folder, "") if not is_file]
+
     def _remove_empty_folders(self, folder: Location) -> None:
-        for name in [name for name, is_file in self._own_entries(folder, "") if not is_file]:
+        for name in self._own_folders(folder):
             place = folder / name
             if not place.entries() and not (place.is_local and Path(place.path).is_symlink()):
                 place.remove()

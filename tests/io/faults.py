@@ -9,8 +9,7 @@ import posixpath
 import pyarrow as pa
 from pyarrow.fs import FileInfo, FileType, LocalFileSystem
 
-from sgspark.io import folders, local_disk
-from sgspark.io import location as storage
+from sgspark.io import folders, local_disk, location
 
 CHANGES = ("create_dir", "delete_dir", "delete_file", "move", "copy_file", "open_output_stream")
 
@@ -24,8 +23,8 @@ class Faults:
         self.objects = ObjectStore(self)
         self.arm(None, None)
         disk, bucket = Watched(LocalFileSystem(), self), Watched(self.objects, self)
-        monkeypatch.setattr(storage.arrow_fs, "LocalFileSystem", lambda: disk)
-        monkeypatch.setattr(storage, "_file_system", lambda scheme, authority: (bucket, authority))
+        monkeypatch.setattr(location.arrow_fs, "LocalFileSystem", lambda: disk)
+        monkeypatch.setattr(location, "_file_system", lambda scheme, authority: (bucket, authority))
         monkeypatch.setattr(os, "link", self.watching(os.link))
         monkeypatch.setattr(os, "fsync", lambda descriptor: None)
         monkeypatch.setattr(local_disk, "exchange", self.watching(local_disk.exchange))

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from sgspark.errors import InputError, SgsparkError
-from sgspark.io import location as storage
+from sgspark.io import location
 from sgspark.io.contents import Contents
 from sgspark.io.folders import UNFINISHED, check_room, work_folder, working_in
 from sgspark.io.location import Location
@@ -127,8 +127,8 @@ def test_every_spelling_of_a_file_uri_is_the_local_path(name):
 
 @pytest.mark.parametrize("name", ["hdfs:/x/y", "hdfs:///x/y"])
 def test_hdfs_with_no_host_is_the_clusters_own(name, monkeypatch):
-    monkeypatch.setattr(storage.arrow_fs, "HadoopFileSystem", lambda host, port: host)
-    monkeypatch.setattr(storage, "_file_system", storage._file_system.__wrapped__)
+    monkeypatch.setattr(location.arrow_fs, "HadoopFileSystem", lambda host, port: host)
+    monkeypatch.setattr(location, "_file_system", location._file_system.__wrapped__)
     place = Location.of(name)
     assert (place.fs, place.path, str(place)) == ("default", "/x/y", "hdfs:///x/y")
 

@@ -167,13 +167,14 @@ def test_an_empty_file_may_not_grow_but_permissions_may_change(tmp_path):
 
 
 def test_nothing_is_published_from_a_truncated_file(tmp_path, monkeypatch):
-    corpus, blocks = write_topics(tmp_path / "night.txt", lines=300), sources.Files.blocks
+    corpus = write_topics(tmp_path / "night.txt", lines=300)
+    read_files = sources._read_files
 
     def truncating(*arguments):
         CHANGES["truncated"](corpus)
-        return blocks(*arguments)
+        return read_files(*arguments)
 
-    monkeypatch.setattr(sources.Files, "blocks", truncating)
+    monkeypatch.setattr(sources, "_read_files", truncating)
     with pytest.raises(SgsparkError, match=r"night\.txt changed during the run"):
         sgspark.retrain(corpus, "store", "1", quiet=True)
     assert not list(tmp_path.glob("store/versions/*"))

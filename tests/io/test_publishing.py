@@ -8,7 +8,7 @@ import os
 import shutil
 import stat
 from pathlib import Path
-from types import SimpleNamespace
+from unittest import mock
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -17,6 +17,7 @@ import pytest
 import sgspark
 from sgspark.config import Config
 from sgspark.data.prepared import MANIFEST, Prepared
+from sgspark.engines.spark.engine import SparkEngine
 from sgspark.errors import BusyError, DamagedShardError, InputError, SgsparkError
 from sgspark.io import contents, local_disk
 from sgspark.io.location import Location
@@ -26,11 +27,13 @@ from sgspark.io.publishing import Output, current
 from sgspark.model import files
 from sgspark.pipeline import neighbors
 from sgspark.pipeline.preflight import check_executors
-from sgspark.pipeline.reuse import finished_shards, prepared_input
+from sgspark.pipeline.reuse import find_prepared_folder, finished_manifest
+from sgspark.pipeline.run import Run
+from sgspark.progress import Progress
 from tests.corpora import save_model
 from tests.io.faults import Faults, Killed
 
-FORMAT_2 = Path(__file__).parent / "formats" / "2"
+FORMAT_2 = Path(__file__).parents[1] / "formats" / "2"
 OLD, NEW = 2, 3  # a result's number of words, or of epochs
 QUICK = {"quiet": True, "min_count": 1, "sample": 0}
 
@@ -68,10 +71,9 @@ def write(writer, sources, out, size, overwrite):
         shards = "triples" if size == OLD else "tokens"
         sgspark.prepare(sources / "corpus.txt", out, epochs=size, shards=shards, overwrite=overwrite, **QUICK)
     elif writer == "table":  # the last step of `neighbors`
+        table = neighbors.NeighborTable(fingerprint="", k=1, words=size, candidates=size, parts=size)
         with staging(out, contents.TABLE, overwrite) as draft:
-            neighbors._write_table(
-                neighbors.Table("", 1, size, size, size), Location.of(sources / f"parts{size}"), draft
-            )
+            neighbors._write_table(table, Location.of(sources / f"parts{size}"), draft)
     else:
         sgspark.load(sources / f"model{size}").export(out, writer, overwrite=overwrite)
 
@@ -84,7 +86,8 @@ def read(writer, out):
     if writer == "prepare":
         if not (current(place) / MANIFEST).exists():
             return None
-        prepared = read_manifest((folder := prepared_input([place])) / MANIFEST, Prepared)
+        folder = find_prepared_folder([place])
+        prepared = read_manifest(folder / MANIFEST, Prepared)
         prepared.check_files(folder, prepared.settings.sampling.epochs)
         return prepared.settings.sampling.epochs
     if writer == "table":
@@ -154,17 +157,17 @@ def test_a_stopped_writer_leaves_a_whole_result_and_can_run_again(faults, source
 
 @pytest.mark.parametrize("root", ["disk", "s3://bucket"])
 @pytest.mark.parametrize("writer", ["parquet", "model"])
-def test_so_does_a_signal(faults, sources, writer, root):
+def test_a_signal_leaves_a_whole_result(faults, sources, writer, root):
     stop_at_each_step(faults, sources, writer, root, "interrupt", OLD)
 
 
 @pytest.mark.parametrize("kind", ["error", "kill"])
-def test_so_does_a_first_result_in_an_empty_folder(faults, sources, kind):
+def test_a_first_result_in_an_empty_folder_is_whole_or_absent(faults, sources, kind):
     Path("disk/out").mkdir(parents=True)
     stop_at_each_step(faults, sources, "table", "disk", kind, None)
 
 
-def test_so_does_a_kill_on_a_disk_that_cannot_exchange_folders(faults, sources, monkeypatch):
+def test_a_kill_leaves_a_whole_result_on_a_disk_that_cannot_exchange_folders(faults, sources, monkeypatch):
     def refuse(first, second):
         raise OSError(errno.EINVAL, "as on NFS")
 
@@ -220,10 +223,11 @@ def test_a_late_duplicate_task_that_fails_leaves_the_finished_shard(faults):
 
 
 def test_a_network_error_is_not_taken_for_damage_and_costs_no_shard(faults, sources, monkeypatch):
-    work, open_file, is_down = "s3://bucket/work", faults.objects.open_input_file, lambda path: "shard-" in path
+    work, open_file = "s3://bucket/work", faults.objects.open_input_file
+    unreachable = "shard-"
 
     def flaky(path):
-        if is_down(path):
+        if unreachable in path:
             raise OSError("connection reset")
         return open_file(path)
 
@@ -232,11 +236,12 @@ def test_a_network_error_is_not_taken_for_damage_and_costs_no_shard(faults, sour
         sgspark.train(sources / "corpus.txt", "model", work_dir=work, epochs=1, **QUICK)
     assert not isinstance(raised.value, DamagedShardError)
     (manifest,) = (name for name in faults.objects.files if name.endswith(MANIFEST))
-    identity, shards = json.loads(faults.objects.files[manifest])["fingerprint"], Location.of(f"s3://{manifest}").parent
-    assert finished_shards(shards, identity)
-    is_down = lambda path: path == manifest  # noqa: E731
+    fingerprint = json.loads(faults.objects.files[manifest])["fingerprint"]
+    shards = Location.of(f"s3://{manifest}").parent
+    assert finished_manifest(shards, fingerprint)
+    unreachable = manifest
     with pytest.raises(OSError, match="connection reset"):
-        finished_shards(shards, identity)
+        finished_manifest(shards, fingerprint)
 
 
 def modes(*paths):
@@ -294,8 +299,10 @@ def test_no_output_lands_in_a_version_or_on_another_results_file(sources, out):
 
 def test_in_cluster_deploy_mode_the_drivers_own_disk_is_refused(faults):
     def check(output, mode):
-        context = SimpleNamespace(master="local", getConf=lambda: {"spark.submit.deployMode": mode})
-        return check_executors(SimpleNamespace(context=context), Config(), [], output=Location.of(output))
+        context = mock.Mock(master="local", getConf=lambda: {"spark.submit.deployMode": mode})
+        progress = Progress()
+        run = Run(SparkEngine(context, progress), Location.of("work"), progress)
+        return check_executors(run, Config().run, Location.of(output))
 
     assert check("model", "client")
     assert check("s3://bucket/model", "cluster")
