@@ -12,14 +12,15 @@ from torch.utils.data import IterableDataset, get_worker_info
 from sgspark.data.corpus import VOCABULARY
 from sgspark.data.prepared import MANIFEST, Prepared
 from sgspark.data.triples import Triples
-from sgspark.errors import InputError
+from sgspark.errors import InputError, UntrainedError
+from sgspark.io import contents
 from sgspark.io.checksums import read_table
 from sgspark.io.location import Location, PathLike
 from sgspark.io.manifest import read_manifest
 from sgspark.io.outputs import staging
 from sgspark.io.publishing import current
 from sgspark.model import files
-from sgspark.model.card import CONTENTS, new_card
+from sgspark.model.card import new_card
 from sgspark.model.embeddings import Embeddings
 from sgspark.text.phrases import read_phrases
 from sgspark.training.schedule import share
@@ -56,7 +57,8 @@ class Batch(NamedTuple):
 class SkipGram(torch.nn.Module):
     def __init__(self, words: int, dim: int = 100, sparse: bool = False) -> None:
         super().__init__()
-        self.inputs, self.outputs = (torch.nn.Embedding(words, dim, sparse=sparse) for _ in range(2))
+        self.inputs = torch.nn.Embedding(words, dim, sparse=sparse)
+        self.outputs = torch.nn.Embedding(words, dim, sparse=sparse)
         torch.nn.init.uniform_(self.inputs.weight, -1 / dim, 1 / dim)
         torch.nn.init.zeros_(self.outputs.weight)
 
@@ -78,9 +80,12 @@ class TripleDataset(IterableDataset[Batch]):
         if batch_size < 1 or not 0 <= rank < ranks:
             raise InputError(f"batch_size must be 1 or more and rank below ranks, not {batch_size}, {rank}, {ranks}")
         self.prepared = read_manifest(self.folder / MANIFEST, Prepared)
-        self.words, self.epochs = self.prepared.words, self.prepared.settings.sampling.epochs
+        self.words = self.prepared.words
+        self.epochs = self.prepared.settings.sampling.epochs
         self.prepared.check_files(self.folder, self.epochs)
-        self._batch_size, self._rank, self._ranks, self._epoch = batch_size, rank, ranks, 0
+        self._batch_size = batch_size
+        self._rank, self._ranks = rank, ranks
+        self._epoch = 0
 
     def set_epoch(self, epoch: int) -> None:
         """Each of the folder's `epochs` has its own draws. After the last, they come round again."""
@@ -93,7 +98,7 @@ class TripleDataset(IterableDataset[Batch]):
             span = share(*span, worker.id, worker.num_workers)
         for piece in self.prepared.reader(self.folder).pieces(shards, *span):
             triples = piece.read()
-            count = math.ceil(triples.size / self._batch_size)  # of even sizes, so that none is a scrap
+            count = math.ceil(triples.size / self._batch_size)  # equal batches, so that the last is not tiny
             for start, stop in itertools.pairwise(triples.size * i // count for i in range(count + 1)):
                 yield Batch.of(triples.slice(start, stop))
 
@@ -101,7 +106,8 @@ class TripleDataset(IterableDataset[Batch]):
 def save(module: SkipGram, dataset: TripleDataset, output: PathLike, *, overwrite: bool = False) -> Embeddings:
     """Save `module`'s two embeddings as a model with the vocabulary and tokenizer of `dataset`, and return it."""
     inputs, outputs = (layer.weight.detach().float().cpu().numpy() for layer in (module.inputs, module.outputs))
-    prepared, (words, dim) = dataset.prepared, inputs.shape
+    prepared = dataset.prepared
+    words, dim = inputs.shape
     if words != prepared.words or outputs.shape != inputs.shape:
         raise InputError(
             f"the embeddings have shapes {inputs.shape} and {outputs.shape}, and {dataset.folder} has "
@@ -109,11 +115,15 @@ def save(module: SkipGram, dataset: TripleDataset, output: PathLike, *, overwrit
         )
     if not (np.isfinite(inputs).all() and np.isfinite(outputs).all()):
         raise InputError("some weights are NaN or infinite, so training diverged: lower the optimizer's rate")
+    if not outputs.any():
+        raise UntrainedError(
+            "the module's output vectors are all zero, as they start, so it learnt nothing and was not saved: "
+            "call backward() and step an optimizer that has module.parameters()"
+        )
     settings = prepared.settings.updated({"dim": dim})
     card = new_card(words=words, dim=dim, settings=settings, corpus=prepared.corpus, imported_from="torch")
     vocabulary = read_table(dataset.folder / VOCABULARY, prepared.vocabulary)
-    with staging(output, CONTENTS, overwrite) as folder:
-        files.save(
-            Embeddings(vocabulary, inputs, outputs, card, read_phrases(dataset.folder, prepared.phrases)), folder
-        )
+    phrases = read_phrases(dataset.folder, prepared.phrases)
+    with staging(output, contents.MODEL, overwrite) as folder:
+        files.save(Embeddings(vocabulary, inputs, outputs, card, phrases), folder)
     return files.load(output)

@@ -6,6 +6,7 @@ import pytest
 import torch
 
 import sgspark
+from sgspark.errors import UntrainedError
 from sgspark.evaluate import held_out_loss
 from sgspark.nn import SkipGram, TripleDataset, save
 from tests.corpora import purity
@@ -46,10 +47,13 @@ def test_ranks_and_loader_workers_share_an_epoch_exactly(dataset):
     assert rows(dataset) != whole
 
 
-def test_a_module_that_diverged_or_does_not_fit_is_not_saved(dataset):
+def test_a_module_that_is_untrained_diverged_or_does_not_fit_is_not_saved(dataset):
     with pytest.raises(sgspark.InputError, match="200 words"):
         save(SkipGram(199), dataset, "model")
-    torch.nn.init.constant_((module := SkipGram(200)).outputs.weight, math.nan)
+    module = SkipGram(200)
+    with pytest.raises(UntrainedError, match="learnt nothing"):
+        save(module, dataset, "model")
+    torch.nn.init.constant_(module.outputs.weight, math.nan)
     with pytest.raises(sgspark.InputError, match="diverged"):
         save(module, dataset, "model")
     with pytest.raises(sgspark.InputError, match="not a prepared folder"):
