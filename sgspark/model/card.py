@@ -10,10 +10,10 @@ from sgspark.io import contents
 from sgspark.io.checksums import FileDigest
 from sgspark.model.training_summary import Training
 
-CONTENTS = contents.MODEL
-CARD = CONTENTS.manifest
+CARD = contents.MODEL.manifest
 
-# Only an imported model lacks a history. As with typeshed's MaybeNone, code that trained its model need not check.
+# The type of a field that is None only in an imported model. It is Any to mypy, as typeshed's MaybeNone is, so that
+# code which has just trained a model need not check for None.
 if TYPE_CHECKING:
     NoneIfImported: TypeAlias = Any
 else:

@@ -36,7 +36,7 @@ class Version:
     words: int
     tokens: int
     measures: dict[str, float] = field(default_factory=dict)  # of a warm start, for later runs' gates
-    refusal: str | None = None  # what the gates said against it
+    refusal: str | None = None  # why the gates refused it, if they did
     accepted: bool = False  # whether it has ever been current
     pruned: bool = False
 
@@ -59,7 +59,7 @@ class Catalog:
 
     @property
     def revision(self) -> str:
-        """A number and a random end. Revisions sort as text, the latest last."""
+        """A counter and a random suffix. Revisions sort as text, the latest last."""
         return self.revisions[-1] if self.revisions else ""
 
     def find(self, id: str | None) -> Version | None:
@@ -82,7 +82,8 @@ class Catalog:
     def kept(self, id: str | None, store: Location) -> Version:
         """The version `id`, or the current one, which must still have its files."""
         listing = f"`sgspark versions {store}` lists them"
-        if not (version := self.find(self.current if id is None else id)):
+        version = self.find(self.current if id is None else id)
+        if not version:
             if id is None:
                 raise InputError(f"{store} has no current version, since no run has been accepted: {listing}")
             raise InputError(f"{store} has no version {id!r}{did_you_mean(id, self.statuses())}: {listing}")
@@ -103,7 +104,7 @@ def read_catalog(store: Location) -> Catalog:
 
 
 def latest_catalog(store: Location) -> Catalog:
-    """An empty one if the folder is not a store yet."""
+    """The catalog at its latest revision, or an empty one if the folder is not a store yet."""
     for _ in range(REREADS):
         with contextlib.suppress(InputError):
             return _read_latest(store)
@@ -116,7 +117,7 @@ def published_catalog(store: Location) -> Catalog:
 
 
 def log_files(store: Location) -> list[Location]:
-    """In order of revision."""
+    """The files of the catalog's log, in order of revision."""
     return [store.at(entry.path) for entry in (store / LOG).entries() if LOG_FILE.fullmatch(entry.base_name)]
 
 

@@ -16,7 +16,7 @@ def export(vocabulary: pa.Table, vectors: np.ndarray, path: PathLike, format: st
     words = vocabulary["word"].combine_chunks()
     match format:
         case "word2vec-text" | "word2vec-binary":
-            _refuse(words, word2vec.WHITE_SPACE, "word2vec files cannot hold empty words or white space")
+            _refuse_matching(words, word2vec.WHITE_SPACE, "word2vec files cannot hold empty words or white space")
             with writing(free_file(path, overwrite)) as stream:
                 word2vec.write(stream, words, vectors, binary=format == "word2vec-binary")
         case "parquet":
@@ -28,15 +28,16 @@ def export(vocabulary: pa.Table, vectors: np.ndarray, path: PathLike, format: st
             with staging(path, contents.MLLIB, overwrite) as folder:
                 parquet.write_mllib(folder, vocabulary, vectors)
         case "projector":
-            _refuse(words, projector.BREAKS, "the projector's labels cannot hold tabs or line breaks")
+            _refuse_matching(words, projector.BREAKS, "the projector's labels cannot hold tabs or line breaks")
             with staging(path, contents.PROJECTOR, overwrite) as folder:
                 projector.write(folder, vocabulary, vectors)
         case _:
             raise InputError(f"the export format must be {' or '.join(EXPORTS)}, not {format!r}")
 
 
-def _refuse(words: pa.Array, pattern: str, rule: str) -> None:
-    if unfit := words.filter(pc.match_substring_regex(words, pattern)):
+def _refuse_matching(words: pa.Array, pattern: str, rule: str) -> None:
+    unfit = words.filter(pc.match_substring_regex(words, pattern))
+    if len(unfit):
         raise InputError(
             f"{rule}, as in {len(unfit):,} of this model's ({', '.join(map(repr, unfit[:5].to_pylist()))}): "
             "export parquet, or retrain with other tokens"

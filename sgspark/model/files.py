@@ -3,6 +3,7 @@
 import dataclasses
 import os
 import re
+from collections.abc import Iterator
 
 from sgspark.data.corpus import VOCABULARY, write_vocabulary
 from sgspark.errors import InputError
@@ -20,13 +21,15 @@ from sgspark.text.phrases import read_phrases, write_phrases
 
 def load(path: PathLike | Location) -> Embeddings:
     """Open a model's folder, a store's current version or `STORE@ID`, checking every file against its checksum."""
-    published = _published(path)
+    folder, card = _published(path)
     while True:
         try:
-            return _read(published[0])
+            return _read(folder)
         except (InputError, OSError):
-            if published == (published := _published(path)):  # or else it was replaced or pruned while being read
+            latest = _published(path)
+            if latest == (folder, card):
                 raise
+            folder, card = latest  # the model was replaced or pruned while it was being read
 
 
 def _published(path: PathLike | Location) -> tuple[Location, bytes | None]:
@@ -41,14 +44,27 @@ def _published(path: PathLike | Location) -> tuple[Location, bytes | None]:
 def locate(path: PathLike | Location) -> Location:
     """The folder of the model that `path` names. Both a store's path and an id may hold an @."""
     text = "" if isinstance(path, Location) else os.fspath(path)
-    host = re.match(r"\w+://[^/]*", text)
-    for at in re.finditer("@", text):
-        if at.start() > (host.end() if host else 0) and not re.match(r"\w+://[^/]*:(?!\d+/)", text):
-            store, id = Location.of(text[: at.start()]), text[at.end() :]
-            if is_store(store) and ((catalog := read_catalog(store)).find(id) or not Location.of(text).exists()):
+    for store, id in _splits_at_version(text):
+        if is_store(store):
+            catalog = read_catalog(store)
+            if catalog.find(id) or not Location.of(text).exists():
                 return folder_of(store, catalog.kept(id, store))
     folder = Location.of(path)
-    return folder_of(folder, read_catalog(folder).kept(None, folder)) if is_store(folder) else folder
+    if is_store(folder):
+        return folder_of(folder, read_catalog(folder).kept(None, folder))
+    return folder
+
+
+def _splits_at_version(text: str) -> Iterator[tuple[Location, str]]:
+    """Each way to read `text` as `STORE@ID`. An @ in a URL's host, or after a password, starts no id."""
+    has_password = re.match(r"\w+://[^/]*:(?!\d+/)", text)
+    if has_password:
+        return
+    host = re.match(r"\w+://[^/]*", text)
+    path_start = host.end() if host else 0
+    for at in re.finditer("@", text):
+        if at.start() > path_start:
+            yield Location.of(text[: at.start()]), text[at.end() :]
 
 
 def _read(folder: Location) -> Embeddings:
@@ -62,7 +78,8 @@ def _read(folder: Location) -> Embeddings:
     card = read_manifest(folder / CARD, ModelCard)
     vocabulary = read_table(folder / VOCABULARY, card.vocabulary)
     inputs, *outputs = parse_weights(read_checked(folder / WEIGHTS, card.weights))
-    return Embeddings(vocabulary, inputs, outputs[0] if outputs else None, card, read_phrases(folder, card.phrases))
+    phrases = read_phrases(folder, card.phrases)
+    return Embeddings(vocabulary, inputs, outputs[0] if outputs else None, card, phrases)
 
 
 def save(model: Embeddings, folder: Location) -> None:
@@ -72,6 +89,5 @@ def save(model: Embeddings, folder: Location) -> None:
     vocabulary = write_vocabulary(folder, model.vocabulary)
     weights = write_weights(folder, len(model), model.dim, matrices, NAMES[: len(matrices)])
     phrases = write_phrases(folder, model.phrases)
-    write_manifest(
-        folder / CARD, dataclasses.replace(model.card, vocabulary=vocabulary, weights=weights, phrases=phrases)
-    )
+    card = dataclasses.replace(model.card, vocabulary=vocabulary, weights=weights, phrases=phrases)
+    write_manifest(folder / CARD, card)

@@ -1,5 +1,6 @@
 """Making a model of another tool's vectors."""
 
+import lzma
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,14 +10,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sgspark.errors import InputError
+from sgspark.io import contents
+from sgspark.io.compression import open_decompressed
 from sgspark.io.listing import check_not_a_pipe
 from sgspark.io.location import Location, PathLike
 from sgspark.io.outputs import staging
 from sgspark.model import IMPORTS
-from sgspark.model.card import CONTENTS, new_card
+from sgspark.model.card import new_card
 from sgspark.model.embeddings import Embeddings
 from sgspark.model.files import load, save
 from sgspark.model.formats import parquet, word2vec
+from sgspark.option_names import option
 from sgspark.progress import Progress
 from sgspark.search.exact import LARGEST
 
@@ -37,14 +41,18 @@ def import_vectors(
     that is not valid in the `encoding`, unless told to `skip_bad_words`: standard error then gets their count.
     """
     check_not_a_pipe(source)
-    with staging(output, CONTENTS, overwrite) as folder:
-        save(read_vectors(Location.of(source, follow=False), format, encoding, keep_first, skip_bad_words), folder)
+    with staging(output, contents.MODEL, overwrite) as folder:
+        file = Location.of(source, follow=False)
+        model = read_vectors(file, format, encoding=encoding, keep_first=keep_first, skip_bad_words=skip_bad_words)
+        save(model, folder)
+        del model  # the copy that is returned is mapped from the disk
     return load(output)
 
 
 def read_vectors(
     source: Location,
     format: str | None,
+    *,
     encoding: str = "utf-8",
     keep_first: bool = False,
     skip_bad_words: bool = False,
@@ -57,17 +65,23 @@ def read_vectors(
     format = format or _format_of(source)
     decoder = _WordDecoder(encoding)
     try:
-        vocabulary, vectors = _joined(list(_blocks(source, format, decoder, skip_bad_words)))
+        vocabulary, vectors = _concatenate(list(_blocks(source, format, decoder, skip_bad_words)))
     except _BadWordsError:
-        skip = "" if decoder.bad == decoder.words else ", or --skip-bad-words to leave such words out"
-        raise InputError(f"{source} has {decoder.describe()}: give the right --encoding{skip}") from None
+        remedy = f"give the right {option('encoding')}"
+        if decoder.bad < decoder.words:
+            remedy += f", or {option('skip_bad_words', True)} to leave such words out"
+        raise InputError(f"{source} has {decoder.describe()}: {remedy}") from None
     except word2vec.OtherFormatError as error:
         raise InputError(f"{source} {error}") from None
     except LookupError:
-        raise InputError(f"--encoding must be the name of an encoding, such as cp1252, not {encoding!r}") from None
-    except (ValueError, OSError, pa.ArrowException) as error:
+        raise InputError(
+            f"{option('encoding')} must be the name of an encoding, such as cp1252, not {encoding!r}"
+        ) from None
+    except (ValueError, OSError, EOFError, lzma.LZMAError, pa.ArrowException) as error:
         kind = "vectors as text" if format == "text" else format
-        raise InputError(f"{source} is damaged or is not {kind}: {error}. Check the file and --format") from None
+        raise InputError(
+            f"{source} is damaged or is not {kind}: {error}. Check the file and {option('format')}"
+        ) from None
     if decoder.bad:
         Progress().say(f"Skipped {decoder.describe()}")
     if (rows := _rows_to_keep(source, vocabulary, keep_first)) is not None:
@@ -121,9 +135,9 @@ def _blocks(
     if format in ("parquet", "mllib"):
         yield from (parquet.read if format == "parquet" else parquet.read_mllib)(source)
         return
-    header = None if format == "text" else format != "glove"
-    with source.fs.open_input_stream(source.path) as stream:  # which decompresses, going by the name
-        for words, vectors in word2vec.read(stream, format == "word2vec-binary", header):
+    header = None if format == "text" else format != "glove"  # None: it may have a first line `COUNT DIM`, or not
+    with open_decompressed(source) as stream:
+        for words, vectors in word2vec.read(stream, binary=format == "word2vec-binary", header=header):
             decoded = pa.array(decoder.decode(words), pa.string())
             if decoded.null_count:
                 decoded, vectors = decoded.drop_null(), vectors[decoded.is_valid().to_numpy(zero_copy_only=False)]
@@ -133,9 +147,10 @@ def _blocks(
         raise _BadWordsError
 
 
-def _joined(blocks: list[tuple[pa.Table, np.ndarray]]) -> tuple[pa.Table, np.ndarray]:
-    """One checked matrix. Each block is freed as it is copied."""
-    if not (rows := sum(len(block) for _, block in blocks)):
+def _concatenate(blocks: list[tuple[pa.Table, np.ndarray]]) -> tuple[pa.Table, np.ndarray]:
+    """The blocks as one table and one checked matrix. `blocks` is emptied, so that each is freed once copied."""
+    rows = sum(len(block) for _, block in blocks)
+    if not rows:
         raise ValueError("it holds no vectors")
     vocabulary = pa.concat_tables(words for words, _ in blocks).combine_chunks()
     vectors = np.empty((rows, blocks[0][1].shape[1]), np.float32)
@@ -155,13 +170,15 @@ def _rows_to_keep(source: Location, vocabulary: pa.Table, keep_first: bool) -> n
     """Each word's first row, by falling count and otherwise in the file's order. None if that is all, unchanged."""
     words, counts = vocabulary["word"], vocabulary["count"].to_numpy()
     rows = np.arange(len(words))
-    if len(distinct := pc.unique(words)) < len(words):
+    distinct = pc.unique(words)
+    if len(distinct) < len(words):
         rows = np.sort(pc.index_in(distinct, words).to_numpy())
         if not keep_first:
-            again = pc.unique(words.take(np.delete(np.arange(len(words)), rows)))
+            repeated = pc.unique(words.take(np.delete(np.arange(len(words)), rows)))
             raise InputError(
-                f"{source} has more than one vector for {len(again):,} of its words "
-                f"({', '.join(map(repr, again[:5].to_pylist()))}): give --keep-first to drop the later ones"
+                f"{source} has more than one vector for {len(repeated):,} of its words "
+                f"({', '.join(map(repr, repeated[:5].to_pylist()))}): "
+                f"give {option('keep_first', True)} to drop the later ones"
             )
     elif (np.diff(counts) <= 0).all():
         return None

@@ -5,8 +5,8 @@ import pyarrow.compute as pc
 
 from sgspark.errors import did_you_mean
 
-FREQUENT = 20_000  # words that are compared closely; rarer ones are offered only if one slip away
-LONGEST = 64
+FREQUENT = 20_000  # this many words are all compared; a rarer one is offered only if it is one typo away
+LONGEST = 64  # a longer word gets no suggestion
 
 
 def suggestion(word: str, words: pa.ChunkedArray) -> str:
@@ -15,6 +15,6 @@ def suggestion(word: str, words: pa.ChunkedArray) -> str:
         return ""
     letters = [f"\\x{{{ord(letter):x}}}" for letter in word.encode(errors="replace").decode()]
     # Any two letters replaced by up to three: that covers one letter added, lost, changed or swapped with the next.
-    slips = "|".join("".join([*letters[:i], ".{0,3}", *letters[i + 2 :]]) for i in range(len(letters) - 1))
-    near = words.filter(pc.match_substring_regex(words, f"^(?:{slips or ''.join(letters)})$", ignore_case=True))
+    typos = "|".join("".join([*letters[:i], ".{0,3}", *letters[i + 2 :]]) for i in range(len(letters) - 1))
+    near = words.filter(pc.match_substring_regex(words, f"^(?:{typos or ''.join(letters)})$", ignore_case=True))
     return did_you_mean(word, dict.fromkeys(words[:FREQUENT].to_pylist() + near[:FREQUENT].to_pylist()))

@@ -12,7 +12,8 @@ class Setup:
 
     def describe(self) -> str:
         threads = f" of {self.threads} threads" if self.threads > 1 else ""
-        return f"{self.workers} worker{'s' * (self.workers > 1)}{threads}, device {self.device}, kernel {self.kernel}"
+        workers = "workers" if self.workers > 1 else "worker"
+        return f"{self.workers} {workers}{threads}, device {self.device}, kernel {self.kernel}"
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,7 @@ NAMES = ("input", "output")
 def write_weights(
     folder: Location, words: int, dim: int, blocks: Iterable[np.ndarray], names: Sequence[str] = NAMES
 ) -> FileDigest:
-    """`blocks` are runs of rows: all the input vectors, then all the output vectors."""
+    """`blocks` are consecutive rows: all the input vectors, then all the output vectors."""
     size = 4 * words * dim
     entries = {
         name: {"dtype": "F32", "shape": [words, dim], "data_offsets": [i * size, (i + 1) * size]}
@@ -51,10 +51,12 @@ def reading_weights(folder: Location, expected: FileDigest) -> Iterator[Callable
         def read(size: int) -> bytes:
             if stream.size() != expected.bytes or size > stream.size() - stream.tell():
                 raise ValueError(f"{folder / WEIGHTS} has the wrong size")
-            digest.update(data := stream.read(size))
+            data = stream.read(size)
+            digest.update(data)
             return data
 
-        read(int.from_bytes(read(8), "little"))
+        header_bytes = int.from_bytes(read(8), "little")
+        read(header_bytes)
         yield lambda values: np.frombuffer(read(4 * values), "<f4")
     if digest.hexdigest() != expected.xxh3:
         raise ValueError(f"{folder / WEIGHTS} fails its checksum")
@@ -64,5 +66,8 @@ def parse_weights(content: pa.Buffer) -> list[np.ndarray]:
     """The matrices, as read-only views of a file's `content`."""
     start = 8 + int.from_bytes(content[:8].to_pybytes(), "little")
     header = json.loads(content[8:start].to_pybytes())
-    entries = [header[name] for name in NAMES if name in header]
-    return [np.frombuffer(content[start:][slice(*e["data_offsets"])], "<f4").reshape(e["shape"]) for e in entries]
+    matrices = []
+    for entry in (header[name] for name in NAMES if name in header):
+        begin, end = entry["data_offsets"]
+        matrices.append(np.frombuffer(content[start + begin : start + end], "<f4").reshape(entry["shape"]))
+    return matrices

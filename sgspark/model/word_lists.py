@@ -28,7 +28,7 @@ def read_words(path: PathLike, may_be_empty: bool = False) -> list[str]:
     """A word on each line of a text file, or the one column of a Parquet file or folder."""
     place = Location.of(path)
     if place.is_folder() or place.name.lower().endswith(".parquet"):
-        words = [word for file in find_files([path]) for word in _column(file.location)]
+        words = [word for file in find_files([path]) for word in _read_column(file.location)]
     else:
         words = [_unquoted(line) for _, line in read_lines(path)]
     if not words and not may_be_empty:
@@ -37,10 +37,12 @@ def read_words(path: PathLike, may_be_empty: bool = False) -> list[str]:
 
 
 def _unquoted(line: str) -> str:
-    return next(csv.reader([line]))[0] if len(line) > 2 and line[0] == line[-1] == '"' else line
+    """A spreadsheet quotes a word that holds a comma or a quote."""
+    is_quoted = len(line) > 2 and line[0] == line[-1] == '"'
+    return next(csv.reader([line]))[0] if is_quoted else line
 
 
-def _column(file: Location) -> list[str]:
+def _read_column(file: Location) -> list[str]:
     try:
         table = pq.ParquetFile(file.open()).read()
         if table.num_columns > 1 and "word" not in table.column_names:

@@ -23,6 +23,7 @@ from sgspark.reporting.wordmap import BLUE, STYLE, draw_map, rendered
 
 SEARCH_WORDS = 10_000
 NEIGHBORS = 12
+MARKED_POINTS = 30  # a loss curve with fewer points shows each as a dot
 
 
 def report(
@@ -34,7 +35,9 @@ def report(
     overwrite: bool = False,
 ) -> None:
     """Write the page of `model` to `output`, with any `scores` from `sgspark.evaluate`."""
-    file, card, assets = free_file(output, overwrite), model.card, resources.files("sgspark.reporting")
+    file = free_file(output, overwrite)
+    card = model.card
+    assets = resources.files("sgspark.reporting")
     template, style, script = ((assets / f"page.{kind}").read_text("utf-8") for kind in ("html", "css", "js"))
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
@@ -49,7 +52,7 @@ def report(
         settings=summary.settings(card),
         scores=scores,
         loss_curve=card.training and _inline(_loss_curve(card.training)),
-        word_map=_inline(draw_map(model, (), MAP_WORDS, 0, "svg")),
+        word_map=_inline(draw_map(model, words=(), top=MAP_WORDS, k=0, kind="svg")),
         map_words=min(MAP_WORDS, len(model)),
         search=_search_table(model),
     )
@@ -61,7 +64,7 @@ def _search_table(model: Embeddings) -> dict[str, Any]:
     """The frequent words, and each one's neighbours among them, with cosines in thousandths."""
     rows = np.arange(min(SEARCH_WORDS, len(model)))
     k = max(1, min(NEIGHBORS, len(rows) - 1))
-    found = model.search(restrict_vocab=len(rows)).nearest(model.vectors[rows], k, rows[:, None])
+    found = model.search(restrict_vocab=len(rows)).nearest(model.vectors[rows], k, exclude=rows[:, None])
     return {
         "words": list(map(printable, model.vocabulary["word"][: len(rows)].to_pylist())),
         "rows": found.rows.tolist(),
@@ -73,7 +76,8 @@ def _loss_curve(training: Training) -> bytes:
     with mpl.rc_context(STYLE):  # type: ignore[arg-type]
         figure = Figure(figsize=(6, 3), layout="constrained")
         axes = figure.add_subplot(xlabel="epochs", ylabel="loss per pair")
-        axes.plot(*zip(*training.loss_curve, strict=True), color=BLUE, marker="." * (len(training.loss_curve) < 30))
+        marker = "." if len(training.loss_curve) < MARKED_POINTS else ""
+        axes.plot(*zip(*training.loss_curve, strict=True), color=BLUE, marker=marker)
         axes.set_xlim(left=0)
         axes.spines[["top", "right"]].set_visible(False)
         axes.grid(alpha=0.25)

@@ -27,12 +27,14 @@ def overview(card: ModelCard) -> dict[str, str]:
 
 
 def accounting(card: ModelCard) -> dict[str, str]:
-    """Every field of the corpus's record, whichever it has."""
+    """What became of the corpus's rows and tokens: every field of its record that is set."""
     return dict(_flattened("", dataclasses.asdict(card.corpus))) if card.corpus else {}
 
 
 def settings(card: ModelCard) -> dict[str, str]:
-    values = {s.name: s.of(card.settings) for s in SETTINGS if s.section != "run"} if card.settings else {}
+    if not card.settings:
+        return {}
+    values = {setting.name: setting.of(card.settings) for setting in SETTINGS if setting.section != "run"}
     return {name: str(value) for name, value in values.items() if value is not None}
 
 

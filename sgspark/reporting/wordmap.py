@@ -15,9 +15,11 @@ from sklearn.manifold import TSNE
 from sgspark.errors import InputError, printable
 from sgspark.io.location import PathLike
 from sgspark.io.outputs import free_file, writing
-from sgspark.model.embeddings import Embeddings, Word
+from sgspark.model.embeddings import Embeddings
+from sgspark.option_names import option
 from sgspark.reporting import MAP_WORDS, MOST_MAP_WORDS
 from sgspark.search.exact import unit
+from sgspark.text.keys import Word
 
 KINDS = ("png", "svg", "pdf")
 FONT, INK, BLUE = "DejaVu Sans", "#1f2933", "#2b6cb0"
@@ -38,9 +40,10 @@ def plot(
 ) -> None:
     """Draw the `top` most frequent words, or `words` and the `k` neighbours of each, into a .png, .svg or .pdf file."""
     file = free_file(output, overwrite)
-    if (kind := file.name.rpartition(".")[2].lower()) not in KINDS:
+    kind = file.name.rpartition(".")[2].lower()
+    if kind not in KINDS:
         raise InputError(f"{file} must end in .png, .svg or .pdf, which chooses the kind of picture")
-    picture = draw_map(model, [words] if isinstance(words, Word) else list(words), top, k, kind)
+    picture = draw_map(model, [words] if isinstance(words, Word) else list(words), top=top, k=k, kind=kind)
     with writing(file) as stream:
         stream.write(picture)
 
@@ -48,33 +51,35 @@ def plot(
 def draw_map(model: Embeddings, words: Sequence[Word], top: int, k: int, kind: str) -> bytes:
     """In SVG, the label of row r is the group with the id `word-r`."""
     groups = _groups(model, words, top, k)
-    rows, asked = list(groups), {model.get_index(word) for word in words}
+    rows = list(groups)
+    asked = {model.get_index(word) for word in words}
     labels = [_label(model.vocabulary["word"][row].as_py()) for row in rows]
     fonts, missing = _fonts("".join(labels))
     if missing and kind != "svg":
         warnings.warn(f"no installed font has {missing[:10]}: install one, or draw an .svg", stacklevel=3)
-    points, scale = _layout(model.vectors[rows]), max(1, len(rows) / MAP_WORDS) ** 0.5
+    points = _layout(model.vectors[rows])
+    scale = max(1, len(rows) / MAP_WORDS) ** 0.5  # the area grows with the number of words
     with mpl.rc_context(STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
         figure = Figure(figsize=(12 * scale, 8 * scale), facecolor="white")
         axes = figure.add_axes((0, 0, 1, 1), xlim=(-0.07, 1.07), ylim=(-0.05, 1.05))
         axes.set_axis_off()
         colours = [COLOURS[group % len(COLOURS)] for group in groups.values()]
-        axes.scatter(
-            points[:, 0], points[:, 1], s=[48 if row in asked else 12 for row in rows], c=colours, linewidths=0
-        )
+        sizes = [48 if row in asked else 12 for row in rows]
+        axes.scatter(points[:, 0], points[:, 1], s=sizes, c=colours, linewidths=0)
         texts = []
         for row, label, point, colour in zip(rows, labels, points, colours, strict=True):
             look: dict[str, Any] = {"size": 14, "weight": "bold"} if row in asked else {"size": 11}
             look |= {"color": colour if words else INK, "family": fonts, "ha": "center", "va": "center"}
             texts.append(axes.annotate(label, point, (0, 0), textcoords="offset points", gid=f"word-{row}", **look))
-        _spread(figure, texts, axes.transData.transform(points))
+        _place_labels(figure, texts, axes.transData.transform(points))
         return rendered(figure, kind)
 
 
 def rendered(figure: Figure, kind: str) -> bytes:
-    picture, unsigned = io.BytesIO(), dict.fromkeys(("Creator", "Date", "Format", "Type"))
-    figure.savefig(picture, format=kind, dpi=130, metadata=unsigned if kind == "svg" else None)
+    picture = io.BytesIO()
+    no_metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))  # so that the same map gives the same bytes
+    figure.savefig(picture, format=kind, dpi=130, metadata=no_metadata if kind == "svg" else None)
     return picture.getvalue()
 
 
@@ -82,13 +87,18 @@ def _groups(model: Embeddings, words: Sequence[Word], top: int, k: int) -> dict[
     """The rows to draw, each with the number of the word that it is drawn for."""
     wanted = len(words) * (1 + k) if words else top
     if wanted < 1 or min(wanted, len(model)) > MOST_MAP_WORDS:
-        raise InputError(f"a map holds 1 to {MOST_MAP_WORDS:,} words, not {wanted:,}: change --top or -k")
+        raise InputError(
+            f"a map holds 1 to {MOST_MAP_WORDS:,} words, not {wanted:,}: change {option('top')} or {option('k')}"
+        )
     if not words:
         return dict.fromkeys(range(min(top, len(model))), 0)
     asked = np.array([model.get_index(word) for word in words])
     groups = {int(row): group for group, row in enumerate(asked)}
-    for rank in model.search().nearest(model.vectors[asked], k, asked[:, None]).rows.T.tolist() if k else ():
-        groups |= {row: group for group, row in enumerate(rank) if row >= 0 and row not in groups}
+    if not k:
+        return groups
+    neighbors = model.search().nearest(model.vectors[asked], k, exclude=asked[:, None])
+    for rows_at_rank in neighbors.rows.T.tolist():  # a shared neighbour goes to the word that ranks it highest
+        groups |= {row: group for group, row in enumerate(rows_at_rank) if row >= 0 and row not in groups}
     return groups
 
 
@@ -99,11 +109,15 @@ def _label(word: str) -> str:
 
 def _fonts(text: str) -> tuple[list[str], str]:
     """Installed fonts that between them have the letters of `text`, and any letters that none has."""
-    fonts, missing = [], set(map(ord, text)) | {ord("a")}
+    fonts = []
+    missing = set(map(ord, text)) | {ord("a")}
     for entry in sorted(fontManager.ttflist, key=lambda entry: (entry.name != FONT, entry.name)):
         if not missing:
             break
-        if not entry.name.startswith("Last Resort") and (found := missing & get_font(entry.fname).get_charmap().keys()):
+        if entry.name.startswith("Last Resort"):  # it has a placeholder for every letter
+            continue
+        found = missing & get_font(entry.fname).get_charmap().keys()
+        if found:
             fonts.append(entry.name)
             missing -= found
     return [*fonts, "sans-serif"], "".join(map(chr, sorted(missing)))
@@ -118,12 +132,15 @@ def _layout(vectors: np.ndarray) -> np.ndarray:
     return (points - points.min(axis=0)) / np.ptp(points, axis=0).clip(min=1e-9)
 
 
-def _spread(figure: Figure, texts: list[Any], dots: np.ndarray) -> None:
+def _place_labels(figure: Figure, texts: list[Any], dots: np.ndarray) -> None:
     """Put each label, in turn, at the nearest place around its dot where it covers least of the others."""
-    renderer, pixels = FigureCanvasAgg(figure).get_renderer(), figure.dpi / 72
+    renderer = FigureCanvasAgg(figure).get_renderer()
+    pixels = figure.dpi / 72  # in a point
     around = np.array([(1, 0), (-1, 0), (0, 1), (0, -1), (1, 1), (-1, 1), (1, -1), (-1, -1)])
     middle = np.array(figure.bbox.size) / 2
-    centers, halves = list(dots), [np.full(2, 2 * pixels)] * len(dots)
+    # The boxes to avoid, each as its center and half its size: the dots, and then each label once it is placed.
+    centers = list(dots)
+    halves = [np.full(2, 2 * pixels)] * len(dots)
     for text, dot in zip(texts, dots, strict=True):
         half = np.array(text.get_window_extent(renderer).size) / 2 + (pixels, 0)
         shifts = np.concatenate([around * (half + gap * pixels) for gap in (3, 9, 16)])

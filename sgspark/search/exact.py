@@ -22,6 +22,14 @@ class Neighbors(NamedTuple):
     cosines: np.ndarray  # float32 [queries, k]
 
 
+class _Entries(NamedTuple):
+    """Scores that may be among their query's best. A query's ties are in order of place."""
+
+    query: np.ndarray
+    place: np.ndarray  # in `Search.vectors`
+    score: np.ndarray
+
+
 def unit(vectors: np.ndarray) -> np.ndarray:
     """Each vector at length 1. A zero vector stays zero, so that its cosine with anything is 0."""
     return vectors * _inverse_lengths(vectors)[..., None]
@@ -38,7 +46,7 @@ def check_k(k: int) -> None:
 
 
 class Search:
-    """A search among `vectors`, or among those in the rising rows `candidates`. Ties go to the earlier row."""
+    """A search among `vectors`, or among those in the ascending rows `candidates`. Ties go to the earlier row."""
 
     def __init__(self, vectors: np.ndarray, candidates: np.ndarray | None = None) -> None:
         if candidates is not None and candidates[-1] == len(candidates) - 1:  # the first rows need no copy
@@ -78,31 +86,32 @@ class Search:
     def top(self, queries: np.ndarray, k: int) -> Neighbors:
         """The best `k` places in `self.vectors` for each of a block of unit `queries`."""
         width = max(k, TILE_SCORES // len(queries))
-        held: list[tuple[np.ndarray, ...]] = []  # (query, place, score), with each query's ties in order of place
+        held: list[_Entries] = []
         for start in range(0, len(self.vectors), width):
             scores = self._scores(queries, slice(start, start + width))
             if start == 0:  # just under the k-th score, so that it passes too
                 floors = np.nextafter(np.partition(scores, -k, axis=1)[:, -k], np.float32(-2))
             passed = np.flatnonzero(scores > floors[:, None])
             query, place = np.divmod(passed, scores.shape[1])
-            held.append((query, start + place, scores.ravel()[passed]))
-            if sum(len(part[0]) for part in held) > 2 * k * len(queries):
+            held.append(_Entries(query, start + place, scores.ravel()[passed]))
+            if sum(len(part.query) for part in held) > 2 * k * len(queries):
                 held = [_best(held, len(queries), k)]
-                floors = held[0][2][k - 1 :: k].copy()
-        _, places, scores = _best(held, len(queries), k)
-        return Neighbors(places.reshape(-1, k), scores.reshape(-1, k))
+                floors = held[0].score[k - 1 :: k].copy()
+        best = _best(held, len(queries), k)
+        return Neighbors(best.place.reshape(-1, k), best.score.reshape(-1, k))
 
     def _scores(self, queries: np.ndarray, tile: slice) -> np.ndarray:
-        """The scales go on whichever is smaller, the tile's vectors or its scores."""
+        """Cosines with a tile. To save work, the scales multiply the smaller of the tile's vectors and its scores."""
         vectors, scales = self.vectors[tile], self.scales[tile]
         if len(queries) > vectors.shape[1]:
             return queries @ (vectors * scales[:, None]).T
         return queries @ vectors.T * scales
 
 
-def _best(held: list[tuple[np.ndarray, ...]], queries: int, k: int) -> tuple[np.ndarray, ...]:
+def _best(held: list[_Entries], queries: int, k: int) -> _Entries:
     """The `k` best entries of each query, in order."""
     query, place, score = map(np.concatenate, zip(*held, strict=True))
     order = np.lexsort((-score, query))
-    kept = order[(np.searchsorted(query[order], np.arange(queries))[:, None] + np.arange(k)).ravel()]
-    return query[kept], place[kept], score[kept]
+    starts = np.searchsorted(query[order], np.arange(queries))
+    kept = order[(starts[:, None] + np.arange(k)).ravel()]
+    return _Entries(query[kept], place[kept], score[kept])

@@ -7,6 +7,7 @@ import torch
 
 from sgspark.errors import InputError
 from sgspark.io.location import size_text
+from sgspark.option_names import option
 from sgspark.search.exact import Neighbors, Search
 
 BLOCK_SCORES = 1 << 28  # a gigabyte
@@ -19,7 +20,9 @@ class DeviceSearch(Search):
             self.on_device = torch.tensor(self.vectors, device=device)
         except torch.OutOfMemoryError:
             size = size_text(self.vectors.nbytes)
-            raise InputError(f"the candidates take {size}, more than the GPU has free: give --device cpu") from None
+            raise InputError(
+                f"the candidates take {size}, more than the GPU has free: give {option('device', 'cpu')}"
+            ) from None
         self.on_device *= torch.tensor(self.scales, device=device)[:, None]
 
     def in_blocks(self, answer: Callable[[slice], None], queries: int, k: int) -> None:
@@ -30,7 +33,7 @@ class DeviceSearch(Search):
     def top(self, queries: np.ndarray, k: int) -> Neighbors:
         scores = torch.tensor(queries, device=self.on_device.device) @ self.on_device.T
         best, places = scores.topk(min(k + 1, scores.shape[1]))
-        # topk breaks ties as it likes. A query with one at the cut is sorted in full.
+        # topk breaks ties in any order, so a query whose k-th score ties with the next is sorted in full.
         for query in (best[:, k - 1 : k] == best[:, k:]).nonzero()[:, 0].tolist():
             places[query, :k] = scores[query].argsort(descending=True, stable=True)[:k]
         places = places[:, :k].sort().values

@@ -12,7 +12,7 @@ _BLAS_LIMITED = threading.Lock()  # the limit is the whole process's, so one cal
 
 
 def in_parallel(work: Callable[[T], None], items: Sequence[T]) -> None:
-    """BLAS would spread only the matrix products, and leave cores idle between them. Here each thread has an item."""
+    """Give each thread an item. BLAS alone would spread only the matrix products, and idle between them."""
     if len(items) > 1:
         with _BLAS_LIMITED:
             blas = ThreadpoolController().select(user_api="blas")

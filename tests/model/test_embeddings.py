@@ -5,7 +5,7 @@ import pytest
 import torch
 
 import sgspark
-from sgspark.model import embeddings
+from sgspark.model import lookup
 
 
 def test_ranking_edge_cases(make):
@@ -137,7 +137,7 @@ def test_a_rare_word_or_another_case_is_suggested_too(make, monkeypatch):
 
 
 def test_scanning_and_the_index_find_the_same_rows(model):
-    assert len(model) > embeddings.SCANS
+    assert len(model) > lookup.SCANS
     assert [model.get_index(f"W{i}") for i in range(300)] == list(range(300))
 
 

@@ -1,3 +1,5 @@
+import json
+import pickle
 from pathlib import Path
 
 import pyarrow.parquet as pq
@@ -34,20 +36,25 @@ def test_damage_is_reported_at_load_by_name(folder, name, damage):
         sgspark.load(folder)
 
 
+def test_a_loaded_model_pickles_as_a_broadcast_needs(folder):
+    model = sgspark.load(folder)
+    nearest = model.most_similar("A")
+    copy = pickle.loads(pickle.dumps(model))
+    assert (copy.most_similar("A"), copy.words, copy.card) == (nearest, model.words, model.card)
+
+
 def test_a_later_format_asks_for_an_upgrade(folder):
     card = folder / "model.json"
-    card.write_text(card.read_text().replace('"format_version": 2', '"format_version": 99'))
+    card.write_text(json.dumps(json.loads(card.read_text()) | {"format_version": 99}))
     with pytest.raises(sgspark.InputError, match=r"format 99.*upgrade"):
         sgspark.load(folder)
 
 
 def test_a_model_of_format_1_opens_whole():
     """These files were written by the first release, and must never be regenerated."""
-    model = sgspark.load(Path(__file__).parents[1] / "formats/1/model")
+    folder = Path(__file__).parents[1] / "formats/1/model"
+    model = sgspark.load(folder)
     assert (model.words, model.counts.tolist()) == (["the", "café", "cat", "sat"], [4, 2, 2, 2])
     assert model.vectors.shape == model.output_vectors.shape == (4, 3)
-    assert (
-        model["CAFÉ"].tolist()
-        == load_file(Path(__file__).parents[1] / "formats/1/model/weights.safetensors")["input"][1].tolist()
-    )
+    assert model["CAFÉ"].tolist() == load_file(folder / "weights.safetensors")["input"][1].tolist()
     assert (model.card.settings.sampling.window, len(model.card.training.epoch_loss)) == (2, 2)

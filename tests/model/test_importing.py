@@ -1,6 +1,7 @@
 """The files from `datapath` come with gensim, and were written by word2vec.c, fastText and GloVe themselves."""
 
 import gzip
+import lzma
 import os
 from pathlib import Path
 
@@ -73,6 +74,7 @@ def test_text_as_editors_save_it(content):
 
 def test_compression_encodings_and_odd_words():
     assert imported(gzip.compress(b"1 2\na " + ROW), "vectors.bin.gz") == {"a": [1, 2]}
+    assert imported(lzma.compress(b"1 2\na " + ROW), "vectors.bin.XZ", overwrite=True) == {"a": [1, 2]}
     assert imported(b"caf\xe9 1\n", encoding="cp1252", overwrite=True) == {"café": [1]}
     odd = imported("the 1 2\n. . . 3 4\na\u00a0b 5 6\nThe 7 8\nnan 9 0\n".encode(), overwrite=True)
     assert list(odd) == ["the", ". . .", "a\u00a0b", "The", "nan"]
@@ -100,6 +102,7 @@ def test_compression_encodings_and_odd_words():
         (b"2 2\na " + ROW + b"b " + ROW[:-1], "word2vec-binary", "row 2 is cut short"),
         (word2vec.FASTTEXT_MAGIC + b"\x0c\0\0\0", "word2vec-binary", "the .vec that goes with it"),
         (gzip.compress(b"a 1\n"), None, r"gzip: end its name in \.gz"),
+        (lzma.compress(b"a 1\n"), None, r"xz: end its name in \.xz"),
         (b"PK\x03\x04\x14\0", None, "an archive: unpack it"),
         (b"\x80\x04\x95", None, "save_word2vec_format"),
         (b"<!DOCTYPE html>\n<html>", None, "a web page"),
@@ -111,6 +114,12 @@ def test_damage_is_reported_by_name_and_nothing_is_written(content, format, mess
     with pytest.raises(sgspark.InputError, match=rf"vectors\.txt.*{message}"):
         imported(content, format=format)
     assert os.listdir() == ["vectors.txt"]
+
+
+@pytest.mark.parametrize("content", [lzma.compress(b"a 1\n")[:-30], b"plain text, whatever its name says"])
+def test_a_damaged_xz_file_is_named(content):
+    with pytest.raises(sgspark.InputError, match=r"vectors\.txt\.xz is damaged"):
+        imported(content, "vectors.txt.xz")
 
 
 @pytest.mark.parametrize("name", ["lee_fasttext.bin", "cp852_fasttext.bin", "lee_fasttext_new.bin"])

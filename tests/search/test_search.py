@@ -9,14 +9,13 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sgspark.search import exact as search
-from sgspark.search import on_device as device_search
+from sgspark.search import exact, on_device
 
-SEARCHES = [search.Search, functools.partial(device_search.DeviceSearch, device=torch.device("cpu"))]
+SEARCHES = [exact.Search, functools.partial(on_device.DeviceSearch, device=torch.device("cpu"))]
 
 
 def by_sorting(vectors, queries, k, candidates, exclude):
-    cosines = search.unit(queries.astype(float)) @ search.unit(vectors.astype(float)).T
+    cosines = exact.unit(queries.astype(float)) @ exact.unit(vectors.astype(float)).T
     ranked = candidates[np.argsort(-cosines[:, candidates].round(6), axis=1, kind="stable")]
     return [[row for row in rows if row not in banned][:k] for rows, banned in zip(ranked, exclude, strict=True)]
 
@@ -37,9 +36,9 @@ def test_any_tiling_gives_what_a_stable_sort_gives(make, seed, words, k, tile, t
         vectors = random.normal(size=(words, 6))
     vectors, asked = vectors.astype(np.float32), random.integers(words, size=(17, 2))
     candidates = np.unique(random.integers(words, size=words)) if seed % 2 else np.arange(words)
-    with mock.patch.object(search, "TILE_SCORES", tile), mock.patch.object(device_search, "BLOCK_SCORES", tile):
+    with mock.patch.object(exact, "TILE_SCORES", tile), mock.patch.object(on_device, "BLOCK_SCORES", tile):
         found = make(vectors, candidates).nearest(vectors[asked[:, 0]], k, asked)
     expected = by_sorting(vectors, vectors[asked[:, 0]], k, candidates, asked)
     assert [rows[rows >= 0].tolist() for rows in found.rows] == expected
-    cosines = np.einsum("qd,qkd->qk", search.unit(vectors[asked[:, 0]]), search.unit(vectors[found.rows]))
+    cosines = np.einsum("qd,qkd->qk", exact.unit(vectors[asked[:, 0]]), exact.unit(vectors[found.rows]))
     assert np.allclose(found.cosines[found.rows >= 0], cosines[found.rows >= 0], atol=1e-6)

@@ -17,11 +17,12 @@ from sgspark.model.formats import as_lists, row_blocks
 from sgspark.text.keys import as_text
 from sgspark.version import VERSION
 
+BATCH_ROWS = 1 << 14
 MLLIB_CLASS = "org.apache.spark.ml.feature.Word2VecModel"
 
 
 def write(stream: pa.NativeFile, columns: pa.Table, vectors: np.ndarray) -> None:
-    """`columns`, and `vector` after them."""
+    """Write a table of `columns` and then the column `vector`."""
     schema = columns.schema.append(pa.field("vector", pa.list_(pa.float32())))
     with pq.ParquetWriter(stream, schema, compression="none", use_dictionary=False, write_page_checksum=True) as writer:
         for rows in row_blocks(vectors):
@@ -51,9 +52,10 @@ def read(source: Location) -> Iterator[tuple[pa.Table, np.ndarray]]:
     for file in (found.location for found in find_files([str(current(source))])):
         try:
             with pq.ParquetFile(file.open(), page_checksum_verification=True) as table:
-                if missing := {"word", "vector"} - set(names := table.schema_arrow.names):
+                names = table.schema_arrow.names
+                if missing := {"word", "vector"} - set(names):
                     raise ValueError(f"it has no column `{min(missing)}`, only {', '.join(names)}")
-                yield from map(_block, table.iter_batches(1 << 14))
+                yield from map(_block, table.iter_batches(BATCH_ROWS))
         except (ValueError, OSError, pa.ArrowException) as error:
             raise ValueError(f"in {file.name}, {error}") from None
 
@@ -76,7 +78,8 @@ def _block(batch: pa.RecordBatch) -> tuple[pa.Table, np.ndarray]:
 def read_mllib(folder: Location) -> Iterator[tuple[pa.Table, np.ndarray]]:
     """The model of `pyspark.ml` or of the older `pyspark.mllib`, which also records its size."""
     folder = current(folder)
-    metadata, found = _mllib_metadata(folder), 0
+    metadata = _mllib_metadata(folder)
+    found = 0
     for block in read(folder / "data"):
         found += len(block[1])
         yield block
@@ -89,7 +92,8 @@ def _mllib_metadata(folder: Location) -> dict[str, Any]:
         raise ValueError("it has no folder `metadata`, as Word2VecModel.save writes")
     text = b"".join(file.location.read().to_pybytes() for file in find_files([str(folder / "metadata")]))
     try:
-        kind = (metadata := json.loads(text))["class"]
+        metadata = json.loads(text)
+        kind = metadata["class"]
     except (ValueError, LookupError, TypeError):
         raise ValueError("its `metadata` is not MLlib's line of JSON") from None
     if kind not in (MLLIB_CLASS, MLLIB_CLASS.replace(".ml.", ".mllib.")):
