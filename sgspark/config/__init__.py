@@ -1,11 +1,9 @@
-"""Every setting. schema.py has the types, defaults and ranges, and settings.py reads them from users."""
+"""Every setting. sections.py declares them, schema.py joins them into `Config`, and settings.py checks given values."""
 
-from sgspark.config.schema import (
-    ITEM_TOKENIZER,
+from sgspark.config.schema import ITEM_TOKENIZER, PREPARE_SECTIONS, Config
+from sgspark.config.sections import (
     MOST_IN_BASKET,
-    PREPARE_SECTIONS,
     AveragingConfig,
-    Config,
     EventsConfig,
     InputConfig,
     PhrasesConfig,

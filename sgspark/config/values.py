@@ -1,6 +1,6 @@
-"""Settings that are more than a number, a choice or plain text. Each function checks one, and accepts its own result.
+"""Parsers for settings that are more than a number, a choice or plain text. Each also accepts its own result.
 
-A `ValueError`, `LookupError` or `TypeError` means that the value is not of the form that the setting describes.
+A `ValueError`, `LookupError` or `TypeError` means that the value does not have the setting's syntax.
 """
 
 import codecs
@@ -45,8 +45,11 @@ def separator(text: str) -> str:
 def pattern(text: str) -> str:
     import regex
 
+    text = os.fspath(text)
+    if not text:
+        raise ValueError
     try:
-        return regex.compile(os.fspath(text) or None).pattern
+        return regex.compile(text).pattern
     except regex.error as error:
         message = f"the pattern {text!r} is not a regular expression ({error}): correct it"
         raise InputError(without_secrets(message)) from None
@@ -56,22 +59,28 @@ def word_list(source: Any) -> tuple[str, ...]:
     """From a collection, or from a file with white space, commas or semicolons between its words."""
     if isinstance(source, (str, os.PathLike)):
         text = read_text(source, "the word list")
-        source = re.findall(r"[^\s,;]+", re.sub(r"(?m)^#+ .*", "", text))
+        without_comments = re.sub(r"(?m)^#+ .*", "", text)
+        source = re.findall(r"[^\s,;]+", without_comments)
     return tuple(sorted(set(map(str, source))))
 
 
 def duration(value: Any) -> str:
-    """A bare number is refused: half of its writers mean seconds, and half mean minutes."""
+    """As a number and one letter, such as `30m`. A bare number is refused, since it may mean seconds or minutes."""
     text = f"{value.total_seconds():f}s" if isinstance(value, timedelta) else str(value).strip().lower()
     if text == "0":
         return text
-    if not (found := _DURATION.fullmatch(text)):
+    match = _DURATION.fullmatch(text)
+    if not match:
         raise ValueError
-    return found[1] + found[2][0]
+    number, unit = match.groups()
+    return number + unit[0]
 
 
 def seconds(checked_duration: str) -> float:
-    return 0 if checked_duration == "0" else float(checked_duration[:-1]) * _SECONDS[checked_duration[-1]]
+    if checked_duration == "0":
+        return 0
+    number, unit = checked_duration[:-1], checked_duration[-1]
+    return float(number) * _SECONDS[unit]
 
 
 def time_format(text: str) -> str:
@@ -83,11 +92,11 @@ def time_format(text: str) -> str:
 def function(value: Any) -> Callable[..., Any]:
     """The function itself, or the one that `module:name` or `file.py:name` names."""
     if isinstance(value, str) and ":" in value:
-        place, _, name = value.rpartition(":")
+        module, _, name = value.rpartition(":")
         try:
-            value = runpy.run_path(place)[name] if place.endswith(".py") else pkgutil.resolve_name(value)
+            value = runpy.run_path(module)[name] if module.endswith(".py") else pkgutil.resolve_name(value)
         except Exception as error:  # the user's module may raise anything
-            # The error of a URL quotes a part of it, in which a password cannot be recognized.
+            # For a URL, the error would quote a fragment, in which `without_secrets` cannot recognize a password.
             cause = "it is not on this machine" if ":/" in value else repr(error)
             message = f"cannot load the function {value} ({cause}): check its name and its file"
             raise InputError(without_secrets(message)) from None

@@ -1,4 +1,6 @@
 import os
+import subprocess
+import sys
 from datetime import timedelta
 from pathlib import Path
 
@@ -6,7 +8,8 @@ import numpy as np
 import pytest
 
 from sgspark.config import Config, values
-from sgspark.config.settings import SETTINGS, gather_settings
+from sgspark.config.retraining import RETRAIN_SETTINGS
+from sgspark.config.settings import gather_settings
 from sgspark.errors import InputError
 
 
@@ -18,12 +21,72 @@ def test_text_and_typed_values_give_the_same_config():
 
 
 @pytest.mark.parametrize(
+    ("name", "given", "expected"),
+    [
+        ("sample", ".05", 0.05),
+        ("sample", np.float32(0.5), 0.5),
+        ("sample", 1, 1.0),
+        ("min_count", "1_000", 1000),
+        ("seed", np.uint64(2**63 - 1), 2**63 - 1),
+        ("baskets", np.True_, True),
+        ("column", np.str_("text"), "text"),
+        ("work_dir", Path("work"), "work"),
+    ],
+)
+def test_values_become_pythons_own_types(name, given, expected):
+    (value,) = gather_settings({name: given}).values()
+    assert (value, type(value)) == (expected, type(expected))
+
+
+def test_every_default_is_valid_and_every_number_has_limits():
+    for setting in RETRAIN_SETTINGS:
+        assert setting.parse(setting.default) == setting.default
+        assert bool(setting.limits) == (setting.value_type in (int, float)), setting.name
+
+
+def test_the_schema_needs_no_msgspec():
+    script = "import sys; sys.modules['msgspec'] = None; from sgspark.config import Config; Config().portable()"
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.parametrize(
+    ("settings", "split", "lowercase", "input_may_choose"),
+    [
+        ({}, "words", True, True),
+        ({"lowercase": False}, "words", False, True),
+        ({"lowercase": True}, "words", True, False),
+        ({"split": "words"}, "words", True, False),
+        ({"baskets": True}, "items", False, False),
+        ({"baskets": True, "lowercase": True}, "items", True, False),
+        ({"baskets": True, "pattern": "[a-z]+"}, "words", True, False),
+    ],
+)
+def test_who_chooses_the_tokenizer(settings, split, lowercase, input_may_choose):
+    config = Config().updated({"dim": 8}).updated(settings)
+    assert (config.tokenizer.split, config.tokenizer.lowercase) == (split, lowercase)
+    assert config.run.tokenizer_unset == input_may_choose
+
+
+def test_a_chosen_tokenizer_stays_even_if_it_equals_the_default():
+    config = Config().with_tokenizer({}).portable().updated({"baskets": True})
+    assert (config.tokenizer, config.run.tokenizer_unset) == (Config().tokenizer, False)
+
+
+@pytest.mark.parametrize(
     ("name", "value", "message"),
     [
         ("dim", 0, "--dim .* from 1 to 4096"),
         ("dim", 1.5, "whole number"),
         ("dim", True, "whole number"),
         ("dim", None, "whole number"),
+        ("dim", 8.0, "whole number"),
+        ("dim", "1e2", "whole number"),
+        ("seed", 2**63, "whole number"),
+        ("sample", True, "a number"),
+        pytest.param("sample", 10**400, "a number", id="too large for a float"),
+        ("baskets", 1, "true or false"),
+        ("column", 3, "must be text"),
+        ("pattern", "", "a regular expression"),
         ("learning_rate", "nan", "--learning-rate"),
         ("sample", -1, "--sample"),
         ("device", "tpu", "auto or cpu or cuda"),
@@ -86,14 +149,14 @@ def test_addresses_are_not_stored():
 
 
 def test_the_settings_page_lists_every_setting_as_it_is():
-    page = (Path(__file__).parents[1] / "docs/settings.md").read_text()
-    for s in SETTINGS:
+    page = (Path(__file__).parents[2] / "docs/settings.md").read_text()
+    for s in RETRAIN_SETTINGS:
         flag, default = f"`--{s.flag}`" if s.flag else "", "" if s.default is None else str(s.default).lower()
         assert f"| `{s.name}` | {flag} | {default} | {s.allowed} | {s.help} |" in page
 
 
 def test_the_example_settings_file_is_valid():
-    assert gather_settings(Path(__file__).parents[1] / "conf/small-corpus.toml")["sampling.negatives"] == 10
+    assert gather_settings(Path(__file__).parents[2] / "conf/small-corpus.toml")["sampling.negatives"] == 10
 
 
 @pytest.mark.parametrize("url", ["s3://key:SE/C@RET@bucket/a.py", "https://host/a.py?signature=SECRET"])
