@@ -40,16 +40,16 @@ __all__ = [
 ]
 
 # Loaded on first use, so that a query never imports Spark and a worker never imports the driver's packages.
-_HOMES = {
+_MODULE_OF = {
     "train": "api",
     "prepare": "api",
     "retrain": "api",
+    "neighbors": "api",
+    "dry_run": "api",
     "Store": "store.versions",
     "load": "model.files",
     "Embeddings": "model.embeddings",
     "import_vectors": "model.importing",
-    "neighbors": "api",
-    "dry_run": "api",
     "plot": "reporting.wordmap",
     "report": "reporting.page",
 }
@@ -59,6 +59,6 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name in ("evaluate", "ml"):
         return importlib.import_module(f"sgspark.{name}")
-    if name not in _HOMES:
+    if name not in _MODULE_OF:
         raise AttributeError(f"module 'sgspark' has no attribute {name!r}")
-    return getattr(importlib.import_module(f"sgspark.{_HOMES[name]}"), name)
+    return getattr(importlib.import_module(f"sgspark.{_MODULE_OF[name]}"), name)

@@ -6,10 +6,10 @@ from collections.abc import Iterable
 
 from sgspark.option_names import spelled
 
-# What a terminal would obey, or what would reorder the text around it.
+# Terminal control codes, line separators and the marks that change the direction of text.
 CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 _USER_AND_PASSWORD = re.compile(r"(?<=:/)(/?)\S*@")  # pathlib turns :// into :/
-_QUERY = re.compile(r"(:/[^\s?;]*[?;])[^\s'\"]+")  # where signatures, tokens and JDBC's passwords go
+_URL_QUERY = re.compile(r"(:/[^\s?;]*[?;])[^\s'\"]+")  # where signatures, tokens and JDBC's passwords go
 
 
 class SgsparkError(Exception):
@@ -19,7 +19,7 @@ class SgsparkError(Exception):
     retryable = True  # whether a retry at once, within the run, is worth its time
 
     def __str__(self) -> str:
-        """Messages quote names and values from the input. A subclass that is a KeyError would add quotes, too."""
+        """Escaped, since messages quote the input. `Exception.__str__` avoids the quotes that KeyError would add."""
         return one_line(spelled(Exception.__str__(self)))
 
 
@@ -32,17 +32,17 @@ class DiskFullError(SgsparkError):
 
 
 class PeerLostError(SgsparkError):
-    """A worker lost touch with the others. It is only a witness: the cause lies with another."""
+    """A worker lost touch with the others. The cause is another worker's failure, so that one is reported."""
 
 
 class FrozenError(SgsparkError):
-    """Training is stuck in a thread of this process, which nothing short of the process's end can stop."""
+    """Training is stuck in a thread of this process, and only ending the process can stop it."""
 
     retryable = False
 
 
 class BusyError(SgsparkError):
-    """Another command has the store, or changed it meanwhile."""
+    """Another command has locked the store, or changed it during this one."""
 
     retryable = False
 
@@ -81,7 +81,10 @@ def did_you_mean(name: str, known: Iterable[str]) -> str:
     """A clause that offers the nearest of the `known` spellings, whatever their case, or nothing if none is near."""
     spellings = {spelling.lower(): spelling for spelling in reversed(list(known))}
     near = difflib.get_close_matches(name.lower(), spellings, n=3, cutoff=0.7)
-    return f" (did you mean {' or '.join(printable(spellings[key]) for key in near)}?)" if near else ""
+    if not near:
+        return ""
+    suggestions = " or ".join(printable(spellings[key]) for key in near)
+    return f" (did you mean {suggestions}?)"
 
 
 def escaped(text: str) -> str:
@@ -89,16 +92,22 @@ def escaped(text: str) -> str:
     return CONTROL_CHARACTERS.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
+def escaped_lines(text: str) -> str:
+    """Like `escaped`, but line feeds stay."""
+    return "\n".join(escaped(line) for line in text.split("\n"))
+
+
 def one_line(message: str) -> str:
-    """`escaped`, but a line feed, as libraries have in their messages, becomes a space."""
+    """Like `escaped`, but line feeds, which libraries put in their messages, become spaces."""
     return escaped(message.strip("\n").replace("\n", " "))
 
 
 def printable(word: str) -> str:
-    """A ready token can be empty, or hold a line break or a terminal's escape code, so those are shown quoted."""
-    return word if word and word.replace("\u200c", "").replace("\u200d", "").isprintable() else repr(word)
+    """`word` itself, or quoted if it is empty or holds a line break or a control code, as a user's own tokens may."""
+    without_joiners = word.replace("\u200c", "").replace("\u200d", "")  # ordinary in Persian and in emoji
+    return word if word and without_joiners.isprintable() else repr(word)
 
 
 def without_secrets(message: object) -> str:
-    """For any message that echoes what the user gave, which may be a URL with credentials in it."""
-    return _QUERY.sub(r"\1***", _USER_AND_PASSWORD.sub(r"\1***@", str(message)))
+    """Mask the credentials in any URL. For every message that echoes what the user gave."""
+    return _URL_QUERY.sub(r"\1***", _USER_AND_PASSWORD.sub(r"\1***@", str(message)))

@@ -6,7 +6,7 @@ import os
 import threading
 from collections.abc import Iterator
 
-# What PySpark, threadpoolctl, scikit-learn and PyTorch set. Any other variable may be another thread's business.
+# What PySpark, threadpoolctl, scikit-learn and PyTorch set. Others are not restored: another thread may have set them.
 LIBRARY_VARIABLES = (
     "SPARK_AUTH_SOCKET_TIMEOUT",
     "SPARK_BUFFER_SIZE",
@@ -16,25 +16,25 @@ LIBRARY_VARIABLES = (
 )
 _lock = threading.Lock()
 _restore = contextlib.ExitStack()
-_calls = 0  # under way. They share the settings, so the first notes them and the last restores them
+_active_calls = 0  # Calls may overlap, so the first one saves the settings and the last one restores them.
 
 
 @contextlib.contextmanager
 def settings_restored() -> Iterator[None]:
     """Undo what a run sets for the whole process: its libraries' environment variables, and the csv module's limit."""
-    global _calls
+    global _active_calls
     with _lock:
-        if not _calls:
+        if not _active_calls:
             _restore.callback(csv.field_size_limit, csv.field_size_limit())
             for name in LIBRARY_VARIABLES:
                 _restore.callback(_set_variable, name, os.environ.get(name))
-        _calls += 1
+        _active_calls += 1
     try:
         yield
     finally:
         with _lock:
-            _calls -= 1
-            if not _calls:
+            _active_calls -= 1
+            if not _active_calls:
                 _restore.close()
 
 

@@ -1,4 +1,4 @@
-"""What a run says as it goes, on standard error: a bar on a terminal, and plain lines in a log."""
+"""Progress and messages, on standard error: a bar on a terminal, and plain lines in a log."""
 
 import contextlib
 import sys
@@ -7,14 +7,14 @@ from collections.abc import Callable, Iterator
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
-from sgspark.errors import escaped
+from sgspark.errors import escaped, escaped_lines
 from sgspark.option_names import spelled
 
 if TYPE_CHECKING:
     from sgspark.model.training_summary import Status
 
-LINE_SECONDS = 10
-Update = Callable[[float, str], None]  # takes the part done, from 0 to 1, and some detail
+LINE_SECONDS = 10  # between a log's progress lines. A stage's first line comes after a fifth of this.
+Update = Callable[[float, str], None]  # takes the fraction done, from 0 to 1, and some detail
 
 
 class Progress:
@@ -24,9 +24,10 @@ class Progress:
         self._update: Update | None = None  # of the stage that is running
 
     def say(self, message: str) -> None:
-        if not self.quiet:
-            with contextlib.suppress(BrokenPipeError):  # the log's reader has gone, and the run goes on without it
-                print(*map(escaped, spelled(message).split("\n")), sep="\n", file=sys.stderr, flush=True)
+        if self.quiet:
+            return
+        with contextlib.suppress(BrokenPipeError):  # the log's reader has gone, and the run goes on without it
+            print(escaped_lines(spelled(message)), file=sys.stderr, flush=True)
 
     def update(self, done: float, detail: str = "") -> None:
         """Show how far the running stage has come, from 0 to 1."""
@@ -46,14 +47,16 @@ class Progress:
 
     @contextlib.contextmanager
     def _lines(self, name: str) -> Iterator[Update]:
-        said, due = "", time.monotonic() + LINE_SECONDS / 5
+        last_line = ""
+        due = time.monotonic() + LINE_SECONDS / 5
 
         def update(done: float, detail: str) -> None:
-            nonlocal said, due
+            nonlocal last_line, due
             line = f"{name}: {done:.0%}  {detail}".rstrip()
-            if time.monotonic() >= due and line != said:
+            if time.monotonic() >= due and line != last_line:
                 self.say(line)
-                said, due = line, time.monotonic() + LINE_SECONDS
+                last_line = line
+                due = time.monotonic() + LINE_SECONDS
 
         yield update
 

@@ -18,9 +18,10 @@ def test_status_gives_speed_time_left_and_loss():
 
 def test_a_log_gets_plain_lines_without_repeats(capsys, monkeypatch):
     monkeypatch.setattr(progress, "LINE_SECONDS", 0)
-    with Progress().stage("Training") as update:
+    log = Progress()
+    with log.stage("Training"):
         for done in (0.25, 0.25, 0.5):
-            update(done, "loss 2")
+            log.update(done, "loss 2")
     assert capsys.readouterr() == ("", "Training: 25%  loss 2\nTraining: 50%  loss 2\n")
 
 
@@ -34,6 +35,7 @@ def test_control_characters_are_escaped_in_lines_and_errors(capsys):
 def test_a_terminal_gets_a_bar(monkeypatch):
     monkeypatch.setenv("TERM", "xterm")
     monkeypatch.setattr("sys.stderr", terminal := Terminal())
-    with Progress().stage("Training") as update:
-        update(0.5, "loss 2")
+    bar = Progress()
+    with bar.stage("Training"):
+        bar.update(0.5, "loss 2")
     assert all(part in terminal.getvalue() for part in ("\x1b[", "50%", "loss 2"))

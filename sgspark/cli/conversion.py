@@ -4,47 +4,72 @@ import argparse
 from typing import Any
 
 import sgspark
-from sgspark.cli.options import add_model_command, add_output, add_ranking, filter_of
+from sgspark.cli.options import (
+    add_command,
+    add_model_command,
+    add_output,
+    add_quiet,
+    add_ranking,
+    filter_of,
+    metavar_of,
+)
 from sgspark.config.settings import find_setting
 from sgspark.model import EXPORTS, IMPORTS
 from sgspark.progress import Progress
 
-SPARK_SETTINGS = {
-    "device": "where to search; auto prefers GPUs",
-    "master": "the Spark master; unset: Spark embedded on this machine",
-    "work-dir": "where the parts wait until all are written; unset: beside the output",
-}
-
 
 def add_commands(commands: Any) -> None:
-    neighbors = add_model_command(commands, "neighbors", _neighbors, "write every word's neighbours, with Spark")
-    add_output(neighbors, "TABLE", "the folder of Parquet files to make")
-    add_ranking(neighbors)
-    for flag, help in SPARK_SETTINGS.items():
-        setting = find_setting(flag)
-        neighbors.add_argument(
-            f"--{flag}", default=setting.default, metavar="|".join(setting.choices) or None, help=help
-        )
-    neighbors.add_argument("-q", "--quiet", action="store_true", help="show no progress")
+    _add_neighbors(commands)
+    _add_export(commands)
+    _add_import(commands)
 
-    export = add_model_command(commands, "export", _export, "write the vectors for other tools")
-    export.add_argument("--format", required=True, type=str.lower, metavar="|".join(EXPORTS))
-    add_output(export, "PATH", "the file to make; for mllib and projector, the folder")
 
-    summary = "make a model of another tool's vectors"
-    parser = commands.add_parser("import", help=summary, description=summary)
-    parser.set_defaults(command=_import)
-    parser.add_argument("source", metavar="PATH", help="a file, which may be compressed, or MLlib's folder")
-    parser.add_argument("--format", type=str.lower, metavar="|".join(IMPORTS), help="unset: by the name")
-    add_output(parser, "MODEL", "the folder to make")
-    parser.add_argument("--encoding", default="utf-8", help="the character encoding of the words (default utf-8)")
-    parser.add_argument("--keep-first", action="store_true", help="if a word comes twice, drop the later vector")
-    parser.add_argument("--skip-bad-words", action="store_true", help="leave out words not valid in the encoding")
+def _add_neighbors(commands: Any) -> None:
+    parser = add_model_command(commands, "neighbors", _neighbors, "write a table of every word's nearest neighbours")
+    add_output(parser, "TABLE", "folder of Parquet files to write")
+    add_ranking(parser)
+    device = find_setting("device")
+    parser.add_argument(
+        "--device",
+        default=device.default,
+        metavar=metavar_of(device),
+        help="device to search on; auto uses GPUs if there are any",
+    )
+    parser.add_argument("--master", help="Spark master URL (default: run on this machine)")
+    parser.add_argument("--work-dir", help="folder for temporary files (default: beside the output)")
+    add_quiet(parser)
+
+
+def _add_export(commands: Any) -> None:
+    parser = add_model_command(commands, "export", _export, "write the vectors in another tool's format")
+    parser.add_argument("--format", required=True, type=str.lower, metavar="|".join(EXPORTS), help="format to write")
+    add_output(parser, "PATH", "file to write, or a folder for mllib and projector")
+
+
+def _add_import(commands: Any) -> None:
+    parser = add_command(commands, "import", _import, "make a model from another tool's vectors")
+    parser.add_argument("source", metavar="PATH", help="a file, which may be compressed, or a folder that MLlib saved")
+    parser.add_argument(
+        "--format", type=str.lower, metavar="|".join(IMPORTS), help="format of PATH (default: detected from its name)"
+    )
+    add_output(parser, "MODEL", "folder to save the model in")
+    parser.add_argument("--encoding", default="utf-8", help="character encoding of the words (default: %(default)s)")
+    parser.add_argument("--keep-first", action="store_true", help="if a word is repeated, keep its first vector")
+    parser.add_argument("--skip-bad-words", action="store_true", help="skip words that are not valid in the encoding")
 
 
 def _neighbors(options: argparse.Namespace) -> None:
-    chosen = {name: getattr(options, name) for name in ("device", "master", "work_dir", "overwrite", "quiet")}
-    sgspark.neighbors(options.model, options.output, options.k, **chosen, **filter_of(options))
+    sgspark.neighbors(
+        options.model,
+        options.output,
+        options.k,
+        device=options.device,
+        master=options.master,
+        work_dir=options.work_dir,
+        overwrite=options.overwrite,
+        quiet=options.quiet,
+        **filter_of(options),
+    )
 
 
 def _export(options: argparse.Namespace) -> None:
@@ -52,6 +77,13 @@ def _export(options: argparse.Namespace) -> None:
 
 
 def _import(options: argparse.Namespace) -> None:
-    chosen = {name: getattr(options, name) for name in ("encoding", "keep_first", "skip_bad_words", "overwrite")}
-    model = sgspark.import_vectors(options.source, options.output, options.format, **chosen)
+    model = sgspark.import_vectors(
+        options.source,
+        options.output,
+        options.format,
+        encoding=options.encoding,
+        keep_first=options.keep_first,
+        skip_bad_words=options.skip_bad_words,
+        overwrite=options.overwrite,
+    )
     Progress().say(f"Saved {len(model):,} vectors of dimension {model.dim} in {options.output}")

@@ -6,7 +6,16 @@ import warnings
 from typing import TYPE_CHECKING, Any
 
 import sgspark
-from sgspark.cli.options import add_json, add_model_command, add_optional_words, add_output, print_json, print_table
+from sgspark.cli.options import (
+    add_json,
+    add_model_command,
+    add_optional_words,
+    add_output,
+    help_text,
+    metavar_of,
+    print_json,
+    print_table,
+)
 from sgspark.config.settings import find_setting
 from sgspark.errors import InputError, printable
 from sgspark.reporting import MAP_WORDS
@@ -15,64 +24,81 @@ if TYPE_CHECKING:
     from sgspark.evaluate import Score
     from sgspark.model.embeddings import Embeddings
 
-READING = (
-    *("format", "encoding", "column", "skip-undecodable", "skip-malformed", "tokenizer"),
-    *("user", "time", "item", "gap", "time-format", "collapse-repeats", "max-per-user", "baskets"),
-)
-DATA = {
-    "pairs": "lines `WORD WORD RATING`, for their correlation with the cosines",
-    "analogies": "lines `A B C D`, such as questions-words.txt, for the accuracy",
-    "text": "held-out text, for the loss",
-    "sessions": "held-out sessions or baskets, one on each row or as a table of events, for the recall of items",
+# The settings of `train` that also say how to read held-out data.
+READING_SETTINGS = [
+    find_setting(keyword)
+    for keyword in (
+        *("format", "encoding", "column", "skip_undecodable", "skip_malformed", "tokenizer"),
+        *("user", "time", "item", "gap", "time_format", "collapse_repeats", "max_per_user", "baskets"),
+    )
+]
+TEST_DATA_HELP = {
+    "pairs": "word similarity, from lines of `WORD WORD RATING`: how well cosines correlate with the ratings",
+    "analogies": "accuracy on analogies, from lines of `A B C D` as in questions-words.txt",
+    "text": "loss on held-out text",
+    "sessions": "recall of items in held-out sessions or baskets: one on each row, or a table of events",
 }
 
 
 def add_commands(commands: Any) -> None:
-    evaluate = add_model_command(
-        commands, "evaluate", _evaluate, "score a model, and show how much of the data it knows"
-    )
+    evaluate = add_model_command(commands, "evaluate", _evaluate, "score a model on your test data")
     add_json(evaluate)
-    plot = add_model_command(
-        commands, "plot", _plot, "draw a t-SNE map of frequent words, or of some and their neighbours"
-    )
-    add_optional_words(plot, "draw these words and their neighbours")
-    add_output(plot, "PICTURE", "the .png, .svg or .pdf file to make")
+    _add_test_data(evaluate)
+
+    plot = add_model_command(commands, "plot", _plot, "draw a t-SNE map of frequent or chosen words")
+    add_optional_words(plot, "words to draw, with their neighbours")
+    add_output(plot, "PICTURE", ".png, .svg or .pdf file to write")
     plot.add_argument(
-        "--top", type=int, default=MAP_WORDS, metavar="N", help=f"with no WORD, how many (default {MAP_WORDS})"
+        "--top",
+        type=int,
+        default=MAP_WORDS,
+        metavar="N",
+        help="with no WORD, draw the N most frequent words (default: %(default)s)",
     )
-    plot.add_argument("-k", type=int, default=10, help="neighbours of each WORD (default 10)")
-    report = add_model_command(commands, "report", _report, "write one HTML page about a model")
-    add_output(report, "PAGE", "the .html file to make")
-    for parser in (evaluate, report):
-        for name, help in DATA.items():
-            parser.add_argument(f"--{name}", nargs="+", action="extend", default=[], metavar="FILE", help=help)
-        parser.add_argument("-k", type=int, default=10, help="neighbours offered for each item (default 10)")
-        parser.add_argument(
-            "--restrict-vocab",
-            type=int,
-            metavar="N",
-            help="frequent words that pairs and analogies may use (default 300000)",
-        )
-        parser.add_argument("--match-case", action="store_true", help="in pairs and analogies, let case matter")
-        held_out = parser.add_argument_group(
-            "reading --text and --sessions, as in `sgspark train`",
-            "The model's own columns, gap, time format, repeats and baskets apply unless they are given here.",
-        )
-        for flag in READING:
-            setting = find_setting(flag)
-            action: Any = argparse.BooleanOptionalAction if setting.kind is bool else "store"
-            held_out.add_argument(f"--{flag}", dest=flag, action=action, help=setting.help.replace("%", "%%"))
+    plot.add_argument("-k", type=int, default=10, help="neighbours to draw for each WORD (default: %(default)s)")
+
+    report = add_model_command(commands, "report", _report, "write an HTML report on a model")
+    add_output(report, "PAGE", ".html file to write")
+    _add_test_data(report)
+
+
+def _add_test_data(parser: argparse.ArgumentParser) -> None:
+    scores = parser.add_argument_group("scores")
+    for name, help in TEST_DATA_HELP.items():
+        scores.add_argument(f"--{name}", nargs="+", action="extend", default=[], metavar="FILE", help=help)
+    scores.add_argument(
+        "-k", type=int, default=10, help="for --sessions, measure recall among K neighbours (default: %(default)s)"
+    )
+    scores.add_argument(
+        "--restrict-vocab",
+        type=int,
+        metavar="N",
+        help="for --pairs and --analogies, use only the N most frequent words (default: 300000)",
+    )
+    scores.add_argument("--match-case", action="store_true", help="for --pairs and --analogies, do not ignore case")
+
+    reading = parser.add_argument_group(
+        "how to read --text and --sessions",
+        "As in `sgspark train`. The columns, gap, time format, repeats and baskets default to the model's own.",
+    )
+    for setting in READING_SETTINGS:
+        flag, help = f"--{setting.flag}", help_text(setting.help)
+        if setting.value_type is bool:
+            reading.add_argument(flag, action=argparse.BooleanOptionalAction, help=help)
+        else:
+            reading.add_argument(flag, metavar=metavar_of(setting), help=help)
 
 
 def _scores(model: "Embeddings", options: argparse.Namespace) -> list["Score"]:
     from sgspark import evaluate
 
-    rules: dict[str, Any] = {"case_insensitive": not options.match_case}
+    matching: dict[str, Any] = {"case_insensitive": not options.match_case}
     if options.restrict_vocab is not None:
-        rules["restrict_vocab"] = options.restrict_vocab
-    reading = {flag: value for flag in READING if (value := getattr(options, flag)) is not None}
-    scores = [evaluate.word_pairs(model, file, **rules) for file in options.pairs]
-    scores += [evaluate.analogies(model, file, **rules) for file in options.analogies]
+        matching["restrict_vocab"] = options.restrict_vocab
+    flags = {setting.keyword: getattr(options, setting.keyword) for setting in READING_SETTINGS}
+    reading = {keyword: value for keyword, value in flags.items() if value is not None}
+    scores = [evaluate.word_pairs(model, file, **matching) for file in options.pairs]
+    scores += [evaluate.analogies(model, file, **matching) for file in options.analogies]
     if options.text:
         scores.append(evaluate.held_out_loss(model, options.text, **reading))
     if options.sessions:
@@ -81,16 +107,21 @@ def _scores(model: "Embeddings", options: argparse.Namespace) -> list["Score"]:
 
 
 def _evaluate(options: argparse.Namespace) -> None:
-    if not any(getattr(options, name) for name in DATA):
-        raise InputError(f"there is nothing to score on: give {' or '.join(f'--{name}' for name in DATA)}")
+    if not any(getattr(options, name) for name in TEST_DATA_HELP):
+        flags = " or ".join(f"--{name}" for name in TEST_DATA_HELP)
+        raise InputError(f"there is no test data to score the model on: give {flags}")
     scores = _scores(sgspark.load(options.model), options)
     if options.json:
         return print_json([score.as_document() for score in scores])
-    rows = [("data", "measure", "score", "beside it", "coverage")]
+    rows = [("data", "measure", "score", "details", "coverage")]
     for score in scores:
-        for indent, part in [("", score), *(("  ", section) for section in score.sections)]:
-            rows.append((indent + printable(part.name), *part.cells()[1:]))
+        rows.append(_table_row(score))
+        rows += [_table_row(section, indent="  ") for section in score.sections]
     print_table(rows)
+
+
+def _table_row(score: "Score", indent: str = "") -> tuple[str, str, str, str, str]:
+    return (indent + printable(score.name), *score.cells()[1:])
 
 
 def _plot(options: argparse.Namespace) -> None:
@@ -105,6 +136,7 @@ def _report(options: argparse.Namespace) -> None:
     from sgspark.io.location import Location
     from sgspark.io.outputs import free_file
 
-    free_file(options.output, options.overwrite)
-    model, title = sgspark.load(options.model), Location.of(options.model).name
+    free_file(options.output, options.overwrite)  # refuse a taken path before the slow scoring
+    model = sgspark.load(options.model)
+    title = Location.of(options.model).name
     sgspark.report(model, options.output, _scores(model, options), title=title, overwrite=options.overwrite)

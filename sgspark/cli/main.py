@@ -1,4 +1,4 @@
-"""The commands. Exit codes: 0 done, 2 bad usage, settings or input, 3 a gate refused, 1 a retry might cure it."""
+"""The entry point: it parses the arguments, runs a command, and turns any error into one line and an exit code."""
 
 import argparse
 import logging
@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from sgspark.cli import conversion, evaluate, queries, stores, training
-from sgspark.cli.signals import REASONS, Stop
+from sgspark.cli.signals import REASONS, StopOnSignal
 from sgspark.errors import FrozenError, InputError, SgsparkError, did_you_mean, one_line
 from sgspark.option_names import Value, spelling_options
 from sgspark.progress import Progress
@@ -25,7 +25,7 @@ class Parser(argparse.ArgumentParser):
         raise InputError(f"{message}; see `{self.prog} --help`")
 
     def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
-        """An unknown option is refused by the command that was given it, which knows the right spellings."""
+        """Refuse an unknown option in the subcommand's own parser, which can suggest the right spelling."""
         parsed, unknown = super().parse_known_args(args, namespace)
         if unknown:
             name = unknown[0].partition("=")[0]
@@ -34,28 +34,33 @@ class Parser(argparse.ArgumentParser):
 
 
 def build_parser() -> Parser:
-    parser = Parser(prog="sgspark", description="word2vec for corpora that live in Spark.")
+    parser = Parser(
+        prog="sgspark",
+        description="Train and query word2vec embeddings, on one machine or a Spark cluster.",
+        epilog="Run `sgspark COMMAND --help` for a command's options. Exit codes: 0 done, 1 failed but worth retrying, "
+        "2 bad usage, settings or input, 3 refused by a quality gate.",
+    )
     parser.add_argument("--version", action="version", version=f"sgspark {VERSION}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for family in (training, queries, evaluate, conversion, stores):
-        family.add_commands(commands)
+    for module in (training, queries, evaluate, conversion, stores):
+        module.add_commands(commands)
     return parser
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     logging.basicConfig(handlers=[logging.NullHandler()])  # if the JVM dies, Py4J logs a traceback for every call
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    with Stop() as stop, spelling_options(as_flag):
+    with StopOnSignal() as stop, spelling_options(as_flag):
         try:
             options = build_parser().parse_args(arguments)
             options.command(options)
             sys.stdout.flush()
         except BaseException as error:
             # After a signal, anything may fail on the way out, such as a call to a JVM that got the signal too.
-            if stop.received or isinstance(error, KeyboardInterrupt):
-                number = stop.received or signal.SIGINT
+            if stop.signal_number or isinstance(error, KeyboardInterrupt):
+                number = stop.signal_number or signal.SIGINT
                 _fail(REASONS[number], 128 + number)
-            _report(error)
+            _exit_for(error)
         finally:
             _drop_unread_output()
 
@@ -72,16 +77,17 @@ def as_flag(name: str, value: Value) -> str:
     return f"{dashes}{flag}" if value is None else f"{dashes}{flag} {shlex.quote(str(value))}"
 
 
-def _report(error: BaseException) -> None:
+def _exit_for(error: BaseException) -> None:
     if isinstance(error, FrozenError):
         Progress().say(f"sgspark: error: {error}")
         os._exit(error.exit_code)  # an ordinary exit would wait for the frozen thread
     if isinstance(error, SgsparkError):
         _fail(str(error), error.exit_code)
-    if not isinstance(error, OSError):
-        raise error
-    if not isinstance(error, BrokenPipeError):  # the results' reader, such as `head`, has all that it wants
+    if isinstance(error, BrokenPipeError):  # the output's reader, such as `head`, has all that it wants
+        return
+    if isinstance(error, OSError):
         _fail(str(error), 1)
+    raise error
 
 
 def _fail(message: str, code: int) -> NoReturn:
@@ -90,7 +96,7 @@ def _fail(message: str, code: int) -> NoReturn:
 
 
 def _drop_unread_output() -> None:
-    """Python would try to write it again as it exits, and change the exit code."""
+    """Discard output for a closed pipe. Python would try to write it again as it exits, and change the exit code."""
     for stream in (sys.stdout, sys.stderr):
         try:
             stream.flush()

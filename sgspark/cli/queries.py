@@ -13,44 +13,62 @@ if TYPE_CHECKING:
 
 def add_commands(commands: Any) -> None:
     similar = add_model_command(commands, "similar", _similar, "list the nearest neighbours of words, texts or vectors")
+    _add_queries(similar)
+    similar.add_argument(
+        "--vector", action="append", default=[], metavar="'X Y ...'", help="a vector to look up, as its numbers"
+    )
+    add_ranking(similar)
+
     vector = add_model_command(commands, "vector", _vector, "print the vectors of words, or the mean vectors of texts")
-    for parser in (similar, vector):
-        add_optional_words(parser, "a word or an item's id")
-        parser.add_argument("--words", dest="file", metavar="FILE", help="more words: one on each line, or Parquet")
-        parser.add_argument("--text", action="append", default=[], help="a text, for the mean of its known words")
-    similar.add_argument("--vector", action="append", default=[], metavar="'X Y ...'", help="a vector's numbers")
-    similarity = add_model_command(commands, "similarity", _similarity, "print the cosine of two words")
-    analogy = add_model_command(commands, "analogy", _analogy, "complete: A is to B as C is to what?")
-    for parser, names in ((similarity, "ab"), (analogy, "abc")):
-        for name in names:
-            parser.add_argument(name, metavar=name.upper())
-    for parser in (similar, analogy):
-        add_ranking(parser)
-    info = add_model_command(commands, "info", _info, "check a model's files, and say how it was made")
+    _add_queries(vector)
+
+    similarity = add_model_command(commands, "similarity", _similarity, "print the cosine similarity of two words")
+    similarity.add_argument("a", metavar="A", help="a word or an item id")
+    similarity.add_argument("b", metavar="B", help="another")
+
+    analogy = add_model_command(commands, "analogy", _analogy, "complete an analogy: A is to B as C is to what?")
+    for name, example in (("a", "man"), ("b", "king"), ("c", "woman")):
+        analogy.add_argument(name, metavar=name.upper(), help=f"a word, such as {example}")
+    add_ranking(analogy)
+
+    info = add_model_command(commands, "info", _info, "check a model's files, and show how it was trained")
     for parser in (similar, vector, similarity, analogy, info):
         add_json(parser)
 
 
-def _asked(model: "Embeddings", options: argparse.Namespace) -> dict[str, Any]:
-    """Each word, and each text's or list of numbers' vector, under what the user typed."""
+def _add_queries(parser: argparse.ArgumentParser) -> None:
+    add_optional_words(parser, "a word or an item id")
+    parser.add_argument("--words", dest="file", metavar="FILE", help="a file of words: one on each line, or Parquet")
+    parser.add_argument(
+        "--text", action="append", default=[], help="a text, taken as the mean vector of its known words"
+    )
+
+
+def _queries(model: "Embeddings", options: argparse.Namespace) -> dict[str, Any]:
+    """Maps what the user typed to the word or vector to look up."""
     from sgspark.model.word_lists import read_words
 
-    asked: dict[str, Any] = {word: word for word in options.words + (read_words(options.file) if options.file else [])}
-    asked |= {text: model.embed(text) for text in options.text if text not in asked}
-    for numbers in getattr(options, "vector", []):
-        try:
-            asked[numbers] = [float(number) for number in numbers.strip("[] \n").replace(",", " ").split()]
-        except ValueError:
-            raise InputError(f"--vector takes numbers parted by spaces or commas, not {numbers[:60]!r}") from None
-    if not asked:
-        raise InputError("nothing was asked for: give a WORD, --words or --text")
-    return asked
+    words = options.words + (read_words(options.file) if options.file else [])
+    queries: dict[str, Any] = {word: word for word in words}
+    queries |= {text: model.embed(text) for text in options.text if text not in queries}
+    queries |= {numbers: _parse_vector(numbers) for numbers in getattr(options, "vector", [])}
+    if not queries:
+        raise InputError("there is nothing to look up: give a WORD, --words or --text")
+    return queries
+
+
+def _parse_vector(numbers: str) -> list[float]:
+    try:
+        return [float(number) for number in numbers.strip("[] \n").replace(",", " ").split()]
+    except ValueError:
+        raise InputError(f"--vector takes numbers separated by spaces or commas, not {numbers[:60]!r}") from None
 
 
 def _similar(options: argparse.Namespace) -> None:
     model = sgspark.load(options.model)
-    asked = _asked(model, options)
-    found = dict(zip(asked, model.most_similar_batch(asked.values(), options.k, **filter_of(options)), strict=True))
+    queries = _queries(model, options)
+    rankings = model.most_similar_batch(queries.values(), options.k, **filter_of(options))
+    found = dict(zip(queries, rankings, strict=True))
     if options.json:
         print_json({name: _records(ranking) for name, ranking in found.items()})
     else:
@@ -59,10 +77,9 @@ def _similar(options: argparse.Namespace) -> None:
 
 def _vector(options: argparse.Namespace) -> None:
     model = sgspark.load(options.model)
-    vectors = {
-        name: model[query] if isinstance(query, str) else query for name, query in _asked(model, options).items()
-    }
-    if options.json:
+    queries = _queries(model, options)
+    vectors = {name: model[query] if isinstance(query, str) else query for name, query in queries.items()}
+    if options.json:  # by way of str, a float32 keeps its shortest digits: 0.1, and not 0.10000000149
         print_json({name: [float(str(value)) for value in vector] for name, vector in vectors.items()})
     else:
         print("\n".join(f"{printable(name)}\t{' '.join(map(str, vector))}" for name, vector in vectors.items()))
@@ -70,12 +87,18 @@ def _vector(options: argparse.Namespace) -> None:
 
 def _similarity(options: argparse.Namespace) -> None:
     cosine = sgspark.load(options.model).similarity(options.a, options.b)
-    print_json({"similarity": round(cosine, 6)}) if options.json else print(f"{cosine:.3f}")
+    if options.json:
+        print_json({"similarity": round(cosine, 6)})
+    else:
+        print(f"{cosine:.3f}")
 
 
 def _analogy(options: argparse.Namespace) -> None:
-    found = sgspark.load(options.model).analogy(options.a, options.b, options.c, options.k, **filter_of(options))
-    print_json(_records(found)) if options.json else print(_listing(found))
+    ranking = sgspark.load(options.model).analogy(options.a, options.b, options.c, options.k, **filter_of(options))
+    if options.json:
+        print_json(_records(ranking))
+    else:
+        print(_listing(ranking))
 
 
 def _info(options: argparse.Namespace) -> None:
@@ -85,14 +108,17 @@ def _info(options: argparse.Namespace) -> None:
     card = sgspark.load(options.model).card
     if options.json:
         return print_json(as_document(card))
-    times = ", ".join(f"{stage.lower()} {seconds:.1f} s" for stage, seconds in card.stage_seconds.items())
-    tables = [
-        summary.overview(card) | ({"time": times} if times else {}),
-        summary.accounting(card),
-        summary.settings(card),
-    ]
-    blocks = ("\n".join(f"{printable(k):23} {printable(v)}" for k, v in table.items()) for table in tables if table)
-    print("\n\n".join(blocks))
+    overview = summary.overview(card)
+    if card.stage_seconds:
+        overview["time"] = ", ".join(
+            f"{stage.lower()} {seconds:.1f} s" for stage, seconds in card.stage_seconds.items()
+        )
+    tables = [overview, summary.accounting(card), summary.settings(card)]
+    print("\n\n".join(_two_columns(table) for table in tables if table))
+
+
+def _two_columns(table: dict[str, str]) -> str:
+    return "\n".join(f"{printable(name):23} {printable(value)}" for name, value in table.items())
 
 
 def _records(ranking: "Ranking") -> list[dict[str, Any]]:

@@ -12,29 +12,33 @@ RESEND_SECONDS = 0.05
 REASONS: dict[int, str] = {signal.SIGINT: "interrupted", signal.SIGTERM: "terminated"}
 
 
-class Stop(contextlib.ExitStack):
+class StopOnSignal(contextlib.ExitStack):
     """Within this block, either signal raises KeyboardInterrupt.
 
-    Py4J drops a connection that this exception interrupts. After any other, it would take the interrupted call's
-    answer for the next call's.
+    It must be that exception, because Py4J then drops the interrupted connection. After any other, Py4J would take
+    the interrupted call's answer for the next call's.
     """
 
-    received = 0  # the signal's number, if one came
+    signal_number = 0  # until a signal comes
     _is_unwinding = False
 
-    def __enter__(self) -> "Stop":
+    def __enter__(self) -> "StopOnSignal":
         for number in REASONS:
             if signal.getsignal(number) != signal.SIG_IGN:  # as a shell leaves SIGINT for a job in the background
-                self.callback(self._restore, number, signal.signal(number, self._receive))
+                previous = signal.signal(number, self._receive)
+                self.callback(self._restore, number, previous)
         return self
 
     def _restore(self, number: int, handler: Any) -> None:
-        signal.signal(number, signal.SIG_IGN if self.received == number == signal.SIGTERM else handler)
+        if number == signal.SIGTERM and self.signal_number == signal.SIGTERM:
+            handler = signal.SIG_IGN  # a second SIGTERM must not cut the exit short
+        signal.signal(number, handler)
 
     def _receive(self, number: int, frame: object) -> None:
         if self._is_unwinding and number == signal.SIGTERM:  # `timeout` sends two, and the clean-up must finish
             return
-        self.received, self._is_unwinding = number, True
+        self.signal_number = number
+        self._is_unwinding = True
         # Spark's threads and finalizers complain when its JVM goes away beneath them.
         warnings.simplefilter("ignore")
         threading.excepthook = lambda failure: None
@@ -45,4 +49,4 @@ class Stop(contextlib.ExitStack):
         """Python discards an exception that is raised inside a finalizer, and the command would go on."""
         if failure.exc_type is KeyboardInterrupt:
             self._is_unwinding = False
-            threading.Timer(RESEND_SECONDS, os.kill, (os.getpid(), self.received)).start()
+            threading.Timer(RESEND_SECONDS, os.kill, (os.getpid(), self.signal_number)).start()

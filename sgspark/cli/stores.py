@@ -7,58 +7,80 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import sgspark
-from sgspark.cli.options import add_json, print_json, print_table
+from sgspark.cli.options import Command, add_command, add_json, print_json, print_table
 from sgspark.errors import printable
 from sgspark.store import KEEP
 
 
 def add_commands(commands: Any) -> None:
-    def add(name: str, command: Callable[[argparse.Namespace], None], summary: str) -> argparse.ArgumentParser:
-        parser = commands.add_parser(name, help=summary, description=summary)
-        parser.set_defaults(command=command)
-        parser.add_argument("store", metavar="STORE", help="a folder made by `sgspark retrain`")
-        return parser
+    versions = _add_store_command(commands, "versions", _versions, "list a store's versions, or show one in detail")
+    versions.add_argument("id", nargs="?", metavar="ID", help="show this version's input and gate results")
+    add_json(versions)
 
-    versions = add("versions", _versions, "list a store's versions, or show one's input and gates")
-    versions.add_argument("id", nargs="?", metavar="ID", help="show this version")
-    diff = add("diff", _diff, "show the words added, retired and most moved between two versions")
+    diff = _add_store_command(commands, "diff", _diff, "show the words added, retired and most moved between versions")
     diff.add_argument(
-        "old", nargs="?", metavar="ID", help="alone: this version, from its parent; unset: the current one"
+        "old", nargs="?", metavar="ID", help="a version to compare with its parent (default: the current one)"
     )
-    diff.add_argument("new", nargs="?", metavar="ID", help="from the first version named to this one")
-    diff.add_argument("-k", type=int, default=10, help="how many words of each kind to list (default 10)")
-    diff.add_argument("--min-count", type=int, default=0, metavar="N", help="list as moved only words seen this often")
-    rollback = add("rollback", _rollback, "make an earlier version current")
-    rollback.add_argument("id", nargs="?", metavar="ID", help="the version; unset: the current one's parent")
-    promote = add("promote", _promote, "make a version current although a gate refused it")
-    promote.add_argument("id", metavar="ID", help="the version")
-    prune = add("prune", _prune, "delete old versions, refused ones first; never the current one")
-    prune.add_argument("--keep", type=int, default=KEEP, metavar="N", help=f"versions to leave (default {KEEP})")
-    prune.add_argument("--dry-run", action="store_true", help="only list those that would go")
-    for parser in (versions, diff):
-        add_json(parser)
+    diff.add_argument("new", nargs="?", metavar="NEWER_ID", help="compare ID with this version instead")
+    diff.add_argument("-k", type=int, default=10, help="number of words to list of each kind (default: %(default)s)")
+    diff.add_argument(
+        "--min-count", type=int, default=0, metavar="N", help="list only moved words seen at least N times"
+    )
+    add_json(diff)
+
+    rollback = _add_store_command(commands, "rollback", _rollback, "make an earlier version current")
+    rollback.add_argument(
+        "id", nargs="?", metavar="ID", help="version to go back to (default: the current one's parent)"
+    )
+
+    promote = _add_store_command(commands, "promote", _promote, "make a version current although a gate refused it")
+    promote.add_argument("id", metavar="ID", help="version to make current")
+
+    prune = _add_store_command(
+        commands, "prune", _prune, "delete old versions, refused ones first and never the current one"
+    )
+    prune.add_argument("--keep", type=int, default=KEEP, metavar="N", help="versions to keep (default: %(default)s)")
+    prune.add_argument("--dry-run", action="store_true", help="list what would be deleted, and delete nothing")
+
+
+def _add_store_command(commands: Any, name: str, command: Command, summary: str) -> argparse.ArgumentParser:
+    parser = add_command(commands, name, command, summary)
+    parser.add_argument("store", metavar="STORE", help="a folder of model versions, made by `sgspark retrain`")
+    return parser
 
 
 def _versions(options: argparse.Namespace) -> None:
-    from sgspark.io.manifest import as_document
-
     store = sgspark.Store(options.store)
     if options.id is not None:
-        record = store.record(options.id)
-        if options.json:
-            return print_json(as_document(record))
-        _print_escaped([("parent", record.parent or "-"), *(("input", item.path) for item in record.inputs)])
-        return _print_escaped([(c.gate, "passed" if c.passed else "FAILED", c.finding) for c in record.checks])
-    versions = store.versions()
-    if options.json:
-        return print_json(versions)
-    table = [("id", "status", "kind", "parent", "created", "tokens", "words", "")]
-    for v in versions:
-        status = f"{v['status']}, pruned" if v["pruned"] else v["status"]
-        refusal = f"refused by {v['refusal']}" if v["refusal"] else ""
-        sizes = f"{v['tokens']:,}", f"{v['words']:,}"
-        table.append((v["id"], status, v["kind"], v["parent"] or "-", v["created"], *sizes, refusal))
-    _print_escaped(table)
+        _show_version(store, options.id, as_json=options.json)
+    elif options.json:
+        print_json(store.versions())
+    else:
+        header = ("id", "status", "kind", "parent", "created", "tokens", "words", "")
+        _print_escaped([header, *map(_version_row, store.versions())])
+
+
+def _show_version(store: "sgspark.Store", id: str, as_json: bool) -> None:
+    from sgspark.io.manifest import as_document
+
+    record = store.record(id)
+    if as_json:
+        return print_json(as_document(record))
+    _print_escaped([("parent", record.parent or "-"), *(("input", item.path) for item in record.inputs)])
+    _print_escaped([(check.gate, "passed" if check.passed else "FAILED", check.finding) for check in record.checks])
+
+
+def _version_row(version: dict[str, Any]) -> tuple[str, ...]:
+    return (
+        version["id"],
+        f"{version['status']}, pruned" if version["pruned"] else version["status"],
+        version["kind"],
+        version["parent"] or "-",
+        version["created"],
+        f"{version['tokens']:,}",
+        f"{version['words']:,}",
+        f"refused by {version['refusal']}" if version["refusal"] else "",
+    )
 
 
 def _print_escaped(rows: Sequence[Sequence[str]]) -> None:
@@ -67,54 +89,67 @@ def _print_escaped(rows: Sequence[Sequence[str]]) -> None:
 
 
 def _diff(options: argparse.Namespace) -> None:
-    old, new = (None, options.old) if options.new is None else (options.old, options.new)
-    found = sgspark.Store(options.store).diff(old, new, options.k, options.min_count)
+    old, new = options.old, options.new
+    if new is None:  # a lone ID is compared with its parent
+        old, new = None, old
+    diff = sgspark.Store(options.store).diff(old, new, options.k, options.min_count)
     if options.json:
-        return print_json(dataclasses.asdict(found) | {"moved": [{"word": w, "cosine": c} for w, c in found.moved]})
+        moved = [{"word": word, "cosine": cosine} for word, cosine in diff.moved]
+        return print_json(dataclasses.asdict(diff) | {"moved": moved})
+    rows = [
+        ("added", _count_and_examples(diff.added, options.k)),
+        ("retired", _count_and_examples(diff.retired, options.k)),
+        ("shared", f"{diff.shared:,}"),
+        ("mean cosine", _figure(diff.mean_cosine)),
+        ("neighbour overlap", _figure(diff.overlap)),
+    ]
+    for rank, (word, cosine) in enumerate(diff.moved):
+        rows.append(("most moved" if rank == 0 else "", f"{cosine:.3f}  {printable(word)}"))
+    print_table(rows)
 
-    def some(words: list[str]) -> str:
-        if not words:
-            return "0"
-        more = " ..." if len(words) > options.k else ""
-        return f"{len(words):,}: {' '.join(map(printable, words[: options.k]))}{more}"
 
-    def figure(value: float | None) -> str:
-        return "-" if value is None else f"{value:.3f}"
+def _count_and_examples(words: list[str], shown: int) -> str:
+    if not words:
+        return "0"
+    examples = " ".join(map(printable, words[:shown]))
+    more = " ..." if len(words) > shown else ""
+    return f"{len(words):,}: {examples}{more}"
 
-    print_table(
-        [
-            ("added", some(found.added)),
-            ("retired", some(found.retired)),
-            ("shared", f"{found.shared:,}"),
-            ("mean cosine", figure(found.mean_cosine)),
-            ("neighbour overlap", figure(found.overlap)),
-            *(("" if i else "most moved", f"{c:.3f}  {printable(word)}") for i, (word, c) in enumerate(found.moved)),
-        ]
-    )
+
+def _figure(value: float | None) -> str:
+    return "-" if value is None else f"{value:.3f}"
 
 
 def _rollback(options: argparse.Namespace) -> None:
-    _move(options, lambda store: store.rollback(options.id))
+    _change_current(options, lambda store: store.rollback(options.id))
 
 
 def _promote(options: argparse.Namespace) -> None:
-    _move(options, lambda store: store.promote(options.id))
+    _change_current(options, lambda store: store.promote(options.id))
 
 
-def _move(options: argparse.Namespace, move: Callable[["sgspark.Store"], str]) -> None:
+def _change_current(options: argparse.Namespace, change: Callable[["sgspark.Store"], str]) -> None:
+    """Call `change`, and warn of data that the new current version lacks and of removed words that it holds."""
     store = sgspark.Store(options.store)
-    used = {v["id"] for v in store.versions() if v["status"] in ("current", "accepted")}
-    print(f"{move(store)!r} is now the current version of {printable(str(store.folder))}", file=sys.stderr)
-    if left := [v["id"] for v in store.versions() if v["id"] in used and v["status"] == "rolled back"]:
-        print(f"It lacks the data of {', '.join(map(repr, left))}", file=sys.stderr)
+    was_in_use = _ids_with_status(store, "current", "accepted")
+    current = change(store)
+    print(f"{current!r} is now the current version of {printable(str(store.folder))}", file=sys.stderr)
+    if undone := [id for id in _ids_with_status(store, "rolled back") if id in was_in_use]:
+        print(f"It lacks the data of {', '.join(map(repr, undone))}", file=sys.stderr)
     if removed := store.removed():
         model = sgspark.load(store.folder)
         if held := sum(word in model for word in removed):
             print(f"It holds {held:,} of the removed words, until the next run drops them", file=sys.stderr)
 
 
+def _ids_with_status(store: "sgspark.Store", *statuses: str) -> list[str]:
+    return [version["id"] for version in store.versions() if version["status"] in statuses]
+
+
 def _prune(options: argparse.Namespace) -> None:
-    for id in (ids := sgspark.Store(options.store).prune(options.keep, options.dry_run)):
+    ids = sgspark.Store(options.store).prune(options.keep, options.dry_run)
+    for id in ids:
         print(printable(id))
-    verb, noun = "Would prune" if options.dry_run else "Pruned", "version" if len(ids) == 1 else "versions"
+    verb = "Would prune" if options.dry_run else "Pruned"
+    noun = "version" if len(ids) == 1 else "versions"
     print(f"{verb} {len(ids)} {noun}", file=sys.stderr)

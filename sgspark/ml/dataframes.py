@@ -3,7 +3,7 @@
 import contextlib
 import re
 import threading
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from pyspark.sql import Column, DataFrame, SparkSession
 
@@ -11,13 +11,15 @@ from sgspark.config import RunConfig
 from sgspark.engines.spark.session import spark_context
 from sgspark.errors import InputError
 
-# Tuners call from several threads. Two trainings at once could each hold cores that the other waits for.
+_TOKEN_TYPES = re.compile(r"string|array<(string|[a-z]*int)>")
+# Tuners such as CrossValidator call from several threads.
+# Two trainings at once could each hold cores that the other waits for.
 _ONE_AT_A_TIME = threading.RLock()
 
 
 @contextlib.contextmanager
-def borrowed() -> Iterator[SparkSession]:
-    """The caller's session. Python tasks that are defined inside the block run on an interpreter that has sgspark."""
+def callers_session() -> Iterator[SparkSession]:
+    """Python tasks that are defined inside this block run on an interpreter that has sgspark."""
     session = SparkSession.builder.getOrCreate()
     if ".connect." in type(session).__module__:
         raise InputError("Spark Connect cannot start the workers: use a classic session, or spark-submit")
@@ -26,12 +28,22 @@ def borrowed() -> Iterator[SparkSession]:
 
 
 def token_column(dataset: DataFrame, name: str | None) -> tuple[Column, bool]:
-    """The input column, and whether it holds text and not arrays of tokens."""
-    kinds = dict(dataset.dtypes)
-    found = [column for column in kinds if column == name] or [c for c in kinds if c.lower() == str(name).lower()]
-    if not name or not found or not re.fullmatch(r"string|array<(string|[a-z]*int)>", kinds[found[0]]):
-        columns = ", ".join(f"{column} ({kind})" for column, kind in dataset.dtypes)
+    """The input column, and whether it holds text rather than arrays of tokens."""
+    types = dict(dataset.dtypes)
+    found = _find_column(types, name)
+    if found is None or not _TOKEN_TYPES.fullmatch(types[found]):
+        columns = ", ".join(f"{column} ({type})" for column, type in dataset.dtypes)
         raise InputError(
             f"inputCol is {name!r}: name a column of strings, or of arrays of strings or integers, of: {columns}"
         )
-    return dataset[f"`{found[0].replace('`', '``')}`"], kinds[found[0]] == "string"
+    quoted = "`" + found.replace("`", "``") + "`"
+    return dataset[quoted], types[found] == "string"
+
+
+def _find_column(columns: Collection[str], name: str | None) -> str | None:
+    """As in Spark, case is ignored, but an exact match wins."""
+    if not name:
+        return None
+    if name in columns:
+        return name
+    return next((column for column in columns if column.lower() == name.lower()), None)

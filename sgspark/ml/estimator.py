@@ -17,7 +17,7 @@ from sgspark.engines.spark.placement import allocates_dynamically, place_workers
 from sgspark.engines.spark.session import is_local
 from sgspark.errors import InputError
 from sgspark.io.location import Location
-from sgspark.ml.dataframes import borrowed, token_column
+from sgspark.ml.dataframes import callers_session, token_column
 from sgspark.ml.model import Word2VecModel
 from sgspark.ml.params import Word2VecParams, naming_params
 
@@ -34,38 +34,41 @@ class Word2Vec(Estimator[Word2VecModel], Word2VecParams, DefaultParamsReadable["
         if length := self.given("maxSentenceLength"):
             if is_text:
                 raise InputError("maxSentenceLength cuts arrays of tokens, and inputCol holds text: leave it out")
-            column = _pieces(column, length)
+            column = _cut_into_pieces(column, length)
         settings = self.settings()
-        with borrowed() as session, _scratch(session.sparkContext, settings.pop("run.work_dir", None)) as folder:
-            workers = _workers(session.sparkContext, Config().updated(settings).run, self.given("numPartitions"))
+        work_dir = settings.pop("run.work_dir", None)
+        with callers_session() as session, _scratch_folder(session.sparkContext, work_dir) as folder:
+            workers = _worker_count(session.sparkContext, Config().updated(settings).run, self.given("numPartitions"))
             corpus = dataset.select(column.alias("corpus"))
             with naming_params():
                 embeddings = train(corpus, str(folder / "model"), config=settings, workers=workers, quiet=True)
         return self._copyValues(Word2VecModel(embeddings)._resetUid(self.uid))
 
 
-def _pieces(tokens: Column, length: int) -> Column:
-    """A row for each run of `length` tokens."""
+def _cut_into_pieces(tokens: Column, length: int) -> Column:
+    """A row for each piece of up to `length` tokens."""
     starts = functions.sequence(
         functions.lit(1), functions.greatest(functions.size(tokens), functions.lit(1)), functions.lit(length)
     )
     return functions.explode(functions.transform(starts, lambda start: functions.slice(tokens, start, length)))
 
 
-def _workers(context: SparkContext, run: RunConfig, most: int | None) -> int | None:
-    """As many as can start together. Under dynamic allocation, which many clusters have by default, that is one."""
+def _worker_count(context: SparkContext, run: RunConfig, limit: int | None) -> int | None:
+    """None leaves it to `train`. Workers must start together, so under dynamic allocation there is only one."""
     if run.workers or is_local(context.master):
         return run.workers
-    if most == 1 or allocates_dynamically(context):
+    if limit == 1 or allocates_dynamically(context):
         return 1
-    return most and min(most, place_workers(context, run).workers)
+    if limit is None:
+        return None
+    return min(limit, place_workers(context, run).workers)
 
 
 @contextlib.contextmanager
-def _scratch(context: SparkContext, work_dir: str | None) -> Iterator[Location]:
+def _scratch_folder(context: SparkContext, work_dir: str | None) -> Iterator[Location]:
     """A folder that executors share. The model outlives it: its files were read, or stay mapped into memory."""
-    if not work_dir and not is_local(context.master) and (checkpoints := context.getCheckpointDir()):
-        work_dir = checkpoints
+    if not work_dir and not is_local(context.master):
+        work_dir = context.getCheckpointDir()
     if not work_dir and context.getConf().get("spark.submit.deployMode") == "cluster":
         raise InputError("in cluster deploy mode, executors cannot see the driver's temporary folder: set workDir")
     if not work_dir:

@@ -61,7 +61,7 @@ class HadoopHandler(arrow_fs.FileSystemHandler):
     def _info(self, path: str) -> arrow_fs.FileInfo:
         try:
             with _as_os_error():
-                return _described(path, self._fs.getFileStatus(self._path(path)))
+                return _file_info(path, self._fs.getFileStatus(self._path(path)))
         except FileNotFoundError:
             return arrow_fs.FileInfo(path, arrow_fs.FileType.NotFound)
 
@@ -71,7 +71,8 @@ class HadoopHandler(arrow_fs.FileSystemHandler):
     def _list(self, folder: str, recursive: bool) -> Iterator[arrow_fs.FileInfo]:
         with contextlib.suppress(FileNotFoundError), _as_os_error():
             for status in self._fs.listStatus(self._path(folder)):
-                yield (info := _described(posixpath.join(folder, status.getPath().getName()), status))
+                info = _file_info(posixpath.join(folder, status.getPath().getName()), status)
+                yield info
                 if recursive and not info.is_file:
                     yield from self._list(info.path, recursive)
 
@@ -119,7 +120,7 @@ class HadoopHandler(arrow_fs.FileSystemHandler):
     open_append_stream = delete_dir_contents = delete_root_dir_contents = _unsupported
 
 
-def _described(path: str, status: Any) -> arrow_fs.FileInfo:
+def _file_info(path: str, status: Any) -> arrow_fs.FileInfo:
     if status.isDirectory():
         return arrow_fs.FileInfo(path, arrow_fs.FileType.Directory)
     return arrow_fs.FileInfo(path, arrow_fs.FileType.File, size=status.getLen())

@@ -26,15 +26,17 @@ def mean_vectors(model: Embeddings, rows: pa.Array) -> np.ndarray:
         tokens = tokens._replace(words=pa.array(_respelled(model, tokens.words.to_pylist()), pa.large_string()))
     tokens = model.with_phrases(tokens)
     ids = model.rows_of(tokens.words.to_pylist())[tokens.ids]
-    offsets = (tokens.offsets - np.searchsorted(np.flatnonzero(ids < 0), tokens.offsets)).astype(np.int32)
+    unknown_before = np.searchsorted(np.flatnonzero(ids < 0), tokens.offsets)  # each row's start
+    offsets = (tokens.offsets - unknown_before).astype(np.int32)
     known = ids[ids >= 0]
-    uses = csr_array((np.ones(len(known), np.float32), known, offsets), shape=(len(rows), len(model)))
-    sums = uses @ model.vectors
+    occurrences = csr_array((np.ones(len(known), np.float32), known, offsets), shape=(len(rows), len(model)))
+    sums = occurrences @ model.vectors
     sums /= np.diff(offsets).clip(min=1).astype(np.float32)[:, None]
     return sums
 
 
 def _respelled(model: Embeddings, words: list[str]) -> list[str]:
+    """Each word as the vocabulary spells it, or unchanged if it is unknown."""
     rows = [model.get_index(word, default=-1) for word in words]
     return [word if row < 0 else model.words[row] for word, row in zip(words, rows, strict=True)]
 
@@ -44,10 +46,12 @@ def means_of(column: Column, is_text: bool, shared: "Broadcast[Embeddings]") -> 
     column = column if is_text else column.cast("array<string>")  # pandas would turn ids beside a null into floats
 
     def by_arrow(rows: pa.Array) -> pa.Array:
-        """As Spark stores dense vectors, which spares the JVM a pass over them."""
-        values, size = as_lists(mean_vectors(shared.value, rows).astype(np.float64)), len(rows)
-        fields = [np.ones(size, np.int8), pa.nulls(size, pa.int32()), pa.nulls(size, pa.list_(pa.int32())), values]
-        return pa.StructArray.from_arrays(fields, VectorUDT.sqlType().names)
+        """Returns vectors in Spark's own layout, which spares the JVM a pass over them."""
+        values = as_lists(mean_vectors(shared.value, rows).astype(np.float64))
+        is_dense = np.ones(len(rows), np.int8)
+        sparse_size = pa.nulls(len(rows), pa.int32())
+        sparse_indices = pa.nulls(len(rows), pa.list_(pa.int32()))
+        return pa.StructArray.from_arrays([is_dense, sparse_size, sparse_indices, values], VectorUDT.sqlType().names)
 
     def by_pandas(rows: pd.Series) -> pd.Series:
         rows = pa.array(list(rows), pa.string() if is_text else pa.list_(pa.string()), from_pandas=True)

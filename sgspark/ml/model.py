@@ -19,7 +19,7 @@ from sgspark.io.contents import Contents
 from sgspark.io.folders import UNFINISHED, work_folder, working_in
 from sgspark.io.location import Location
 from sgspark.io.publishing import Output, current
-from sgspark.ml.dataframes import borrowed, token_column
+from sgspark.ml.dataframes import callers_session, token_column
 from sgspark.ml.hadoop import spark_location
 from sgspark.ml.means import means_of, row_by_row, vector_rows
 from sgspark.ml.params import Word2VecParams
@@ -29,9 +29,9 @@ from sgspark.model.formats.parquet import MLLIB_CLASS
 from sgspark.model.importing import read_vectors
 from sgspark.search.exact import check_k
 
-CLASS = "sgspark.ml.Word2VecModel"
-PARTITION_VALUES = 1 << 24
-# It also replaces a model that MLlib saved, and Hadoop's checksums, which would not fit the new files.
+SAVED_CLASS = "sgspark.ml.Word2VecModel"
+FLOATS_PER_PARTITION = 1 << 24  # 64 MiB, in the DataFrame of `getVectors`
+# What saving may replace. That includes a model that MLlib saved, and Hadoop's checksums of the old files.
 SAVED = Contents(
     "a saved Word2VecModel",
     "metadata/part-00000",
@@ -47,7 +47,7 @@ class Word2VecModel(Model, Word2VecParams, MLReadable["Word2VecModel"], MLWritab
     def __init__(self, embeddings: Embeddings, **params: Any) -> None:
         super().__init__()
         self.embeddings = embeddings
-        self._broadcasts: dict[SparkContext, Broadcast[Embeddings]] = {}  # its copies share this
+        self._broadcasts: dict[SparkContext, Broadcast[Embeddings]] = {}  # shared with the copies that `copy()` makes
         self._setDefault(vectorSize=embeddings.dim)
         self.setParams(**params)
 
@@ -56,43 +56,46 @@ class Word2VecModel(Model, Word2VecParams, MLReadable["Word2VecModel"], MLWritab
 
     def getVectors(self) -> DataFrame:
         """The columns `word` and `vector`."""
-        with borrowed() as session:
-            parts = math.ceil(self.embeddings.vectors.size / PARTITION_VALUES)
-            rows = functools.partial(vector_rows, self._shared(session.sparkContext))
-            table = session.range(0, len(self.embeddings), 1, parts).mapInArrow(
-                rows, "word string, vector array<float>"
-            )
+        with callers_session() as session:
+            parts = math.ceil(self.embeddings.vectors.size / FLOATS_PER_PARTITION)
+            rows = functools.partial(vector_rows, self._broadcast(session.sparkContext))
+            row_numbers = session.range(len(self.embeddings), numPartitions=parts)
+            table = row_numbers.mapInArrow(rows, "word string, vector array<float>")
         return table.select("word", array_to_vector(table["vector"]).alias("vector"))
 
     def findSynonymsArray(self, word: Word | Any, num: int) -> Ranking:
         """The `num` words nearest to a word, itself left out, or to a vector, with their cosines."""
         check_k(num)
-        query = word if isinstance(word, Word) else np.asarray(word.toArray() if hasattr(word, "toArray") else word)
-        return self.embeddings.similar_by_word(query, num)
+        if isinstance(word, Word):
+            return self.embeddings.similar_by_word(word, num)
+        vector = word.toArray() if hasattr(word, "toArray") else word
+        return self.embeddings.similar_by_word(np.asarray(vector), num)
 
     def findSynonyms(self, word: Word | Any, num: int) -> DataFrame:
         """`findSynonymsArray`, as the columns `word` and `similarity`."""
-        with borrowed() as session:
+        with callers_session() as session:
             return session.createDataFrame(self.findSynonymsArray(word, num), "word string, similarity double")
 
     def _transform(self, dataset: DataFrame) -> DataFrame:
-        (column, is_text), name = token_column(dataset, self.given("inputCol")), self.getOutputCol()
+        column, is_text = token_column(dataset, self.given("inputCol"))
+        name = self.getOutputCol()
         if name.lower() in map(str.lower, dataset.columns):
             raise InputError(f"the column {name} already exists: choose another outputCol")
-        if is_text and (not (tokenizer := self.embeddings.card.tokenizer) or tokenizer.function):
+        tokenizer = self.embeddings.card.tokenizer
+        if is_text and (not tokenizer or tokenizer.function):
             raise InputError("inputCol holds text, and this model stores no tokenizer: give it arrays of tokens")
-        with borrowed() as session:
-            means = means_of(column, is_text, self._shared(session.sparkContext))
+        with callers_session() as session:
+            means = means_of(column, is_text, self._broadcast(session.sparkContext))
         return row_by_row(dataset).select(
             "*", means.alias(name, metadata={"ml_attr": {"num_attrs": self.embeddings.dim}})
         )
 
-    def _shared(self, context: SparkContext) -> "Broadcast[Embeddings]":
+    def _broadcast(self, context: SparkContext) -> "Broadcast[Embeddings]":
         """Only what executors need, sent once."""
         if context not in self._broadcasts:
             model = self.embeddings
-            light = Embeddings(model.vocabulary, model.vectors, None, model.card, model.phrases)
-            self._broadcasts[context] = context.broadcast(light)
+            query_only = Embeddings(model.vocabulary, model.vectors, None, model.card, model.phrases)
+            self._broadcasts[context] = context.broadcast(query_only)
         return self._broadcasts[context]
 
     def write(self) -> MLWriter:
@@ -119,13 +122,14 @@ class _Writer(MLWriter):
         self._model = model
 
     def save(self, path: str) -> None:
-        with borrowed() as session:
+        with callers_session() as session:
             output = _SavedOutput(spark_location(session, os.fspath(path)), SAVED, self.shouldOverwrite)
             if output.is_finished and not self.shouldOverwrite:
                 raise InputError(f"{path} already exists: choose another path, or use write().overwrite().save(path)")
             output.check_free()
             metadata = DefaultParamsWriter._get_metadata_to_save(self._model, session.sparkContext)
-            with working_in(work := work_folder(output.folder, None), output.folder), output.filling(work) as draft:
+            work = work_folder(output.folder, None)
+            with working_in(work, output.folder), output.filling(work) as draft:
                 save(self._model.embeddings, draft / "model")
                 (draft / SAVED.manifest).parent.make_folder()
                 (draft / SAVED.manifest).write(f"{metadata}\n".encode())
@@ -135,10 +139,10 @@ class _Reader(MLReader[Word2VecModel]):
     def load(self, path: str) -> Word2VecModel:
         """A model that this class saved, or that MLlib's did."""
         path = os.fspath(path)
-        with borrowed() as session, tempfile.TemporaryDirectory(prefix="sgspark-") as scratch:
+        with callers_session() as session, tempfile.TemporaryDirectory(prefix="sgspark-") as scratch:
             folder = current(spark_location(session, path))
             metadata = _read_metadata(folder, path)
-            if metadata["class"] == CLASS:
+            if metadata["class"] == SAVED_CLASS:
                 embeddings = load(folder / "model")
             elif metadata["class"] == MLLIB_CLASS:
                 embeddings = _read_mllib(folder, Location.of(scratch))

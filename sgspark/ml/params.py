@@ -1,6 +1,7 @@
 """The params of the estimator and its model, with their getters and setters, derived from the settings."""
 
 import contextlib
+import re
 from collections.abc import Callable, Iterator
 from typing import Any, Self
 
@@ -11,31 +12,38 @@ from sgspark.config.settings import SETTINGS, Setting
 from sgspark.errors import InputError, SgsparkError, did_you_mean
 from sgspark.option_names import Value, in_python, spelling_options
 
-MLLIB_NAMES = {"dim": "vectorSize", "window": "windowSize", "epochs": "maxIter", "learning-rate": "stepSize"}
+MLLIB_NAMES = {"dim": "vectorSize", "window": "windowSize", "epochs": "maxIter", "learning_rate": "stepSize"}
 MLLIB_ONLY = {
-    "numPartitions": "At most this many workers train; unset: one per executor or GPU",
-    "maxSentenceLength": "Cut longer arrays of tokens into pieces of this length; unset: as sgspark.train does",
+    "numPartitions": "Maximum number of training workers (default: one per executor or GPU)",
+    "maxSentenceLength": "Cut longer arrays of tokens into pieces of this length (default: as sgspark.train does)",
 }
-# MLlib accepts a minimum count of 0 and any 64-bit seed.
-LENIENT: dict[str, Callable[[int], int]] = {"minCount": lambda count: count or 1, "seed": lambda seed: seed % 2**63}
+# MLlib accepts a minimum count of 0 and any 64-bit seed. These bring such values into sgspark's ranges.
+INTO_RANGE: dict[str, Callable[[int], int]] = {"minCount": lambda count: count or 1, "seed": lambda seed: seed % 2**63}
+# Sections and settings with no param: the column and the session replace them, and a pipeline cannot save a function.
+WITHOUT_PARAM = {"input", "events", "run.engine", "run.master", "run.tokenizer"}
 
 
 def _param_name(setting: Setting) -> str:
-    """The flag in camel case, or else the section and key: `maxVocab`, `averagingRule`."""
-    first, *rest = (setting.flag or setting.name).replace(".", "-").replace("_", "-").split("-")
-    return MLLIB_NAMES.get(setting.flag or "", first + "".join(map(str.capitalize, rest)))
+    """MLlib's name, or else the keyword in camel case: `maxVocab`, `averagingRule`."""
+    if setting.keyword in MLLIB_NAMES:
+        return MLLIB_NAMES[setting.keyword]
+    first, *rest = re.split(r"[._]", setting.keyword)
+    return first + "".join(word.capitalize() for word in rest)
 
 
-# The column and the session stand in for these, and a function could not be saved with a pipeline.
-LEFT_OUT = {"input", "events", "run.engine", "run.master", "run.tokenizer"}
-PARAM_SETTINGS = {_param_name(s): s for s in SETTINGS if not {s.section, s.name} & LEFT_OUT}
+PARAM_SETTINGS = {
+    _param_name(setting): setting
+    for setting in SETTINGS
+    if setting.section not in WITHOUT_PARAM and setting.name not in WITHOUT_PARAM
+}
 
 
 class Word2VecParams(HasInputCol, HasOutputCol):
     def __init__(self) -> None:
         super().__init__()
         defaults = {name: setting.default for name, setting in PARAM_SETTINGS.items()} | dict.fromkeys(MLLIB_ONLY)
-        self._setDefault(**defaults | {"shards": "tokens"})  # nobody sees these shards, and tokens are smaller
+        defaults["shards"] = "tokens"  # these shards are only temporary, and tokens are smaller
+        self._setDefault(**defaults)
 
     def setParams(self, **params: Any) -> Self:
         for name in params:
@@ -51,7 +59,8 @@ class Word2VecParams(HasInputCol, HasOutputCol):
     def settings(self) -> dict[str, Any]:
         """The params as `sgspark.train` takes them."""
         values = {name: self.getOrDefault(name) for name in PARAM_SETTINGS}
-        values |= {name: self.given(name) for name in ("split", "lowercase")}  # unset, baskets keep their ids whole
+        # Passing on their defaults would count as choosing a tokenizer, and baskets would not keep their ids whole.
+        values |= {name: self.given(name) for name in ("split", "lowercase")}
         return {PARAM_SETTINGS[name].name: _parse(name, value) for name, value in values.items() if value is not None}
 
 
@@ -69,26 +78,28 @@ def naming_params() -> Iterator[None]:
         try:
             yield
         except SgsparkError as error:
-            error.args = (str(error),)
+            error.args = (str(error),)  # spell the names now, since the error is shown outside this block
             raise
 
 
 def _parse(name: str, value: Any) -> Any:
     setting = PARAM_SETTINGS[name]
     try:
-        value = TypeConverters.toInt(value) if setting.kind is int else value
-        return setting.parse(LENIENT[name](value) if name in LENIENT else value)
+        value = TypeConverters.toInt(value) if setting.value_type is int else value
+        return setting.parse(INTO_RANGE[name](value) if name in INTO_RANGE else value)
     except (InputError, TypeError):
         raise InputError(f"{name} must be {setting.allowed}, not {value!r}") from None
 
 
 def _converter(name: str) -> Callable[[Any], Any]:
+    """What Spark calls to check a param as it is set."""
+
     def convert(value: Any) -> Any:
         if value is None:
             return None
         if name not in MLLIB_ONLY:
             parsed = _parse(name, value)
-            return int(value) if name in LENIENT else parsed
+            return int(value) if name in INTO_RANGE else parsed  # as in MLlib, the getter returns what was set
         if TypeConverters.toInt(value) < 1:
             raise InputError(f"{name} must be 1 or more, not {value!r}")
         return int(value)
@@ -102,7 +113,13 @@ def _add_accessors(name: str) -> None:
     setattr(Word2VecParams, f"set{title}", lambda self, value: self._set(**{name: value}))
 
 
-for _name, _help in ({name: setting.help for name, setting in PARAM_SETTINGS.items()} | MLLIB_ONLY).items():
-    setattr(Word2VecParams, _name, Param(Params._dummy(), _name, _help, _converter(_name)))
-for _name in (*PARAM_SETTINGS, *MLLIB_ONLY, "inputCol", "outputCol"):
-    _add_accessors(_name)
+def _declare_params() -> None:
+    """Give `Word2VecParams` a `Param`, a getter and a setter for each name."""
+    helps = {name: setting.help for name, setting in PARAM_SETTINGS.items()} | MLLIB_ONLY
+    for name, help in helps.items():
+        setattr(Word2VecParams, name, Param(Params._dummy(), name, help, _converter(name)))
+    for name in (*helps, "inputCol", "outputCol"):
+        _add_accessors(name)
+
+
+_declare_params()

@@ -65,7 +65,7 @@ sys.exit(", ".join({"pyspark", "py4j", "torch", "numba", "triton"} & set(sys.mod
         ("train gone.txt -o out", "gone.txt does not exist"),
         ("prepare *.gone -o out", "no file matches"),
         ("train empty.txt -o out", "empty.txt is empty"),
-        ("train corpus.txt -o out --dim 0", "--dim (training.dim) must be"),
+        ("train corpus.txt -o out --dim 0", "--dim must be"),
         ("train corpus.txt -o out --sample -1e-3", "--sample"),
         ("train corpus.txt -o out --windows 3", "did you mean --window"),
         ("train corpus.txt -o out --set averaging.speed=3", "unknown setting"),

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from sgspark.cli.main import main
+from sgspark.cli.main import build_parser, main
 from tests.corpora import save_model
 
 
@@ -56,6 +56,13 @@ def test_no_control_character_reaches_the_terminal(sgspark, capsys):
         assert "red\\x1b[31m" in error
         shown += error
     assert shown.replace("\n", "").isprintable()
+
+
+def test_every_command_has_help_for_every_argument():
+    (commands,) = build_parser()._subparsers._group_actions
+    for name, parser in commands.choices.items():
+        assert "%%" not in parser.format_help()
+        assert [action.dest for action in parser._actions if not action.help] == [], name
 
 
 def test_filters(sgspark):
