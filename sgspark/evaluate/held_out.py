@@ -7,14 +7,16 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple, TypeAlias
 
+import numpy as np
 import pyarrow as pa
 
 from sgspark.config import Config, EventsConfig, InputConfig, SamplingConfig, TokenizerConfig
 from sgspark.config.settings import gather_settings
-from sgspark.errors import InputError
+from sgspark.errors import InputError, printable
 from sgspark.io.listing import InputFile, find_files
 from sgspark.io.location import PathLike
 from sgspark.model.embeddings import Embeddings, Word
+from sgspark.option_names import option
 from sgspark.readers.reader import CorpusKind, Reader
 from sgspark.readers.rows import exact_tokens
 from sgspark.text.ledger import Ledger
@@ -22,39 +24,101 @@ from sgspark.text.tokenizer import Tokens
 
 HeldOut: TypeAlias = PathLike | Iterable[PathLike] | Iterable[Iterable[Word]]
 BLOCK_SENTENCES = 20_000
-AS_THEY_ARE = TokenizerConfig(split="whitespace", lowercase=False)
+WHITESPACE_TOKENIZER = TokenizerConfig(split="whitespace", lowercase=False)
 
 
-class Blocks(NamedTuple):
-    name: str
-    tokens: Iterator[Tokens]
+class HeldOutTokens(NamedTuple):
+    name: str  # for the score
+    blocks: Iterator[Tokens]
     are_baskets: bool
 
 
-def read_held_out(model: Embeddings, corpus: HeldOut, reading: Mapping[str, Any]) -> Blocks:
+def read_held_out(model: Embeddings, corpus: HeldOut, reading: Mapping[str, Any]) -> HeldOutTokens:
     """`corpus` is files, folders and globs, or else lists of ready tokens. `reading` wins over the model's settings."""
     if hasattr(corpus, "toLocalIterator"):
         raise InputError("held-out data is paths or lists of tokens: pass (row[0] for row in frame.toLocalIterator())")
+    given = gather_settings(reading)
+    _check_tokenizer_function(model, given)
     items: Iterator[Any] = iter([corpus] if isinstance(corpus, (str, os.PathLike)) else corpus)
-    first, trained = list(itertools.islice(items, 1)), _settings_of(model)
+    first = list(itertools.islice(items, 1))
     if first and isinstance(first[0], (str, os.PathLike)):
-        files = find_files([*first, *items])
-        reader = held_out_reader(files, trained, reading)
-        name = files[0].location.name if len(files) == 1 else f"{len(files):,} files"
-        config, (tokens, _) = reader.config, reader.read_here(files)
+        return read_files(model, find_files([*first, *items]), given)
+    config = _settings_of(model).updated(given)
+    blocks = _from_lists(itertools.chain(first, items), config)
+    return HeldOutTokens("held-out data", map(model.with_phrases, blocks), config.sampling.baskets)
+
+
+def read_files(model: Embeddings, files: Sequence[InputFile], reading: Mapping[str, Any]) -> HeldOutTokens:
+    """Takes any tokenizer function, since a store's gates score a parent with the function of its rebuild."""
+    reader = held_out_reader(files, _settings_of(model), reading)
+    blocks = map(model.with_phrases, read_blocks(reader, files))
+    return HeldOutTokens(_name_of(files), blocks, reader.config.sampling.baskets)
+
+
+def read_blocks(reader: Reader, files: Sequence[InputFile]) -> Iterator[Tokens]:
+    """Refuses, after the last block, text that has one word a row: that is how a table of events reads as text."""
+    blocks, _ = reader.read_here(files)
+    has_pairs = False
+    for block in blocks:
+        has_pairs = has_pairs or len(step_positions(block)) > 0
+        yield block
+    if reader.kind is CorpusKind.TEXT and not has_pairs:
+        raise _nothing_to_score(reader, files)
+
+
+def sentence_numbers(block: Tokens) -> np.ndarray:
+    """The sentence that each token lies in."""
+    return np.repeat(np.arange(len(block.offsets) - 1), np.diff(block.offsets))
+
+
+def step_positions(block: Tokens) -> np.ndarray:
+    """The position of each token that a different one follows in the same sentence."""
+    sentence = sentence_numbers(block)
+    return np.flatnonzero((sentence[:-1] == sentence[1:]) & (block.ids[:-1] != block.ids[1:]))
+
+
+def _name_of(files: Sequence[InputFile]) -> str:
+    return files[0].location.name if len(files) == 1 else f"{len(files):,} files"
+
+
+def _nothing_to_score(reader: Reader, files: Sequence[InputFile]) -> InputError:
+    columns = f"{option('user')}, {option('item')} and (unless it holds baskets) {option('time')}"
+    if reader.column_names:
+        cause = f"no row of the column {printable(reader.column_names[0])} in {_name_of(files)}"
+        remedy = f"name its columns with {columns}"
     else:
-        name, config = "held-out data", trained.updated(reading)
-        tokens = _from_lists(itertools.chain(first, items), config)
-    return Blocks(name, map(model.with_phrases, tokens), config.sampling.baskets)
+        cause = f"no line of {_name_of(files)}"
+        remedy = f"give its {option('format')}, and name its columns with {columns}"
+    return InputError(
+        f"{cause} has two different words or items, so there is nothing to score: if it is a table of events, {remedy}"
+    )
+
+
+def _check_tokenizer_function(model: Embeddings, given: Mapping[str, Any]) -> None:
+    """A model that was imported, or trained on ready tokens, has no tokenizer to compare, and takes any function."""
+    function, own = given.get("run.tokenizer"), model.card.tokenizer
+    if not function or not own:
+        return
+    name = Config().updated({"run.tokenizer": function}).tokenizer.function
+    if not own.function:
+        raise InputError(
+            f"this model's tokens came from the built-in tokenizer, not the function {name}: "
+            f"leave out {option('tokenizer')}"
+        )
+    if name != own.function:
+        raise InputError(
+            f"this model's tokens came from the function {own.function}, not {name}: "
+            f"give that function to {option('tokenizer')}"
+        )
 
 
 def _settings_of(model: Embeddings) -> Config:
-    """Those that say what a token and a session are. A format or an encoding is each file's own."""
+    """The model's settings that define a token and a session. The format and the encoding are left to each file."""
     trained = model.card.settings or Config()
     return Config(
         input=InputConfig(column=trained.input.column, header=trained.input.header),
         events=trained.events,
-        tokenizer=model.card.tokenizer or replace(AS_THEY_ARE, stop_words=trained.tokenizer.stop_words),
+        tokenizer=model.card.tokenizer or replace(WHITESPACE_TOKENIZER, stop_words=trained.tokenizer.stop_words),
         sampling=SamplingConfig(baskets=trained.sampling.baskets),
     )
 
@@ -65,7 +129,9 @@ def held_out_reader(files: Sequence[InputFile], trained: Config, reading: Mappin
     reader = _with_columns_that_fit(files, trained, given)
     config = reader.config
     if reader.kind is CorpusKind.TEXT and config.tokenizer.function and not config.run.tokenizer:
-        raise InputError(f"this model's tokens came from the function {config.tokenizer.function}: give --tokenizer")
+        raise InputError(
+            f"this model's tokens came from the function {config.tokenizer.function}: give {option('tokenizer')}"
+        )
     if config.events.time and config.events.time_format and "events.time_format" not in given:
         guessing = replace(reader, config=config.updated({"time_format": None}))
         if not _reads_first_times(reader, files) and _reads_first_times(guessing, files):
@@ -76,26 +142,28 @@ def held_out_reader(files: Sequence[InputFile], trained: Config, reading: Mappin
 def _with_columns_that_fit(files: Sequence[InputFile], trained: Config, given: Mapping[str, Any]) -> Reader:
     """Tries the trained columns, then those without the time, and last only the `given` ones."""
     config = trained.updated(given)
-    names_events = bool(given.get("events.user") and given.get("events.item"))
+    gives_user_and_item = bool(given.get("events.user") and given.get("events.item"))
+    may_assume_baskets = gives_user_and_item and "sampling.baskets" not in given
     if not given.get("input.column"):
-        if reader := _fitted(files, config):
+        if reader := _reader_if_columns_fit(files, config):
             return reader
-        orders = config.updated({"time": None, "baskets": True})
-        if config.events.user and not given.get("events.time") and (reader := _fitted(files, orders)):
-            if config.sampling.baskets or (names_events and "sampling.baskets" not in given):
+        without_time = config.updated({"time": None, "baskets": True})
+        may_drop_time = config.events.user and not given.get("events.time")
+        if may_drop_time and (reader := _reader_if_columns_fit(files, without_time)):
+            if config.sampling.baskets or may_assume_baskets:
                 return reader
-            return Reader.for_files(files, config)  # a refusal: the time may only have another name
-        if not names_events and any(given.get(f"events.{role}") for role in ("user", "time", "item")):
-            return Reader.for_files(files, config)  # a refusal, of the name that was given
+            return Reader.for_files(files, config)  # raises: the time column may only have another name
+        if not gives_user_and_item and any(given.get(f"events.{role}") for role in ("user", "time", "item")):
+            return Reader.for_files(files, config)  # raises, naming the column that is missing
 
-    unnamed = replace(trained.events, user=None, time=None, item=None) if names_events else EventsConfig()
-    config = replace(trained, input=replace(trained.input, column=None, header=True), events=unnamed).updated(given)
-    if names_events and not config.events.time and "sampling.baskets" not in given:
+    events = replace(trained.events, user=None, time=None, item=None) if gives_user_and_item else EventsConfig()
+    config = replace(trained, input=replace(trained.input, column=None, header=True), events=events).updated(given)
+    if may_assume_baskets and not config.events.time:
         config = config.updated({"baskets": True})
     return Reader.for_files(files, config)
 
 
-def _fitted(files: Sequence[InputFile], config: Config) -> Reader | None:
+def _reader_if_columns_fit(files: Sequence[InputFile], config: Config) -> Reader | None:
     with contextlib.suppress(InputError):
         return Reader.for_files(files, config)
     return None

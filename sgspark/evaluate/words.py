@@ -9,6 +9,7 @@ from sgspark.errors import InputError
 from sgspark.evaluate.questions import read_analogies, read_pairs
 from sgspark.evaluate.scores import Score
 from sgspark.io.location import Location, PathLike
+from sgspark.option_names import option
 from sgspark.search.exact import Search, unit
 
 RESTRICT_VOCAB = 300_000
@@ -29,7 +30,7 @@ class Lexicon:
 
     def __init__(self, model: Vectors, restrict_vocab: int, case_insensitive: bool) -> None:
         if restrict_vocab < 1:
-            raise InputError(f"--restrict-vocab must be 1 or more, not {restrict_vocab}")
+            raise InputError(f"{option('restrict_vocab')} must be 1 or more, not {restrict_vocab}")
         self._fold = str.upper if case_insensitive else str
         self._keys = list(map(self._fold, model.words[:restrict_vocab]))
         self._rows = dict(zip(reversed(self._keys), reversed(range(len(self._keys))), strict=True))
@@ -38,7 +39,8 @@ class Lexicon:
         """[records, words of each], with -1 for an unknown word."""
         return np.array([[self._rows.get(self._fold(word), -1) for word in record] for record in records])
 
-    def standing_for(self, rows: np.ndarray) -> np.ndarray:
+    def canonical_rows(self, rows: np.ndarray) -> np.ndarray:
+        """For each of `rows`, the row of its word's most frequent spelling."""
         found = [self._rows[self._keys[row]] if row >= 0 else -1 for row in rows.ravel().tolist()]
         return np.array(found, np.int64).reshape(rows.shape)
 
@@ -71,7 +73,8 @@ def word_pairs(
     if len(set(cosines)) > 1 and len(set(ratings)) > 1:
         spearman = float(np.corrcoef(rankdata(cosines), rankdata(ratings))[0, 1])
         beside = {"pearson": float(np.corrcoef(cosines, ratings)[0, 1])}
-    return Score(Location.of(path, follow=False).name, "spearman", spearman, len(cosines), total, "pairs", beside)
+    name = Location.of(path, follow=False).name
+    return Score(name, "spearman", value=spearman, covered=len(cosines), total=total, units="pairs", beside=beside)
 
 
 def analogies(
@@ -83,15 +86,18 @@ def analogies(
     known = rows.min(axis=1) >= 0
     asked, expected = rows[known, :3], rows[known, 3]
     a, b, c = (unit(model.vectors[column]) for column in asked.T)
-    guesses = lexicon.standing_for(Search(model.vectors[:restrict_vocab]).nearest(b - a + c, GUESSES, asked).rows)
+    nearest = Search(model.vectors[:restrict_vocab]).nearest(b - a + c, GUESSES, asked)
+    guesses = lexicon.canonical_rows(nearest.rows)
     guesses[(guesses[:, :, None] == asked[:, None, :]).any(axis=2)] = -1
     right = np.zeros(len(rows), bool)
-    right[known] = guesses[np.arange(len(guesses)), (guesses >= 0).argmax(axis=1)] == expected
+    first_allowed = (guesses >= 0).argmax(axis=1)
+    right[known] = guesses[np.arange(len(guesses)), first_allowed] == expected
 
     def score(name: str, part: slice, parts: tuple[Score, ...] = ()) -> Score:
         covered = int(known[part].sum())
         accuracy = int(right[part].sum()) / covered if covered else None
-        return Score(name, "accuracy", accuracy, covered, len(known[part]), "questions", sections=parts)
+        total = len(known[part])
+        return Score(name, "accuracy", value=accuracy, covered=covered, total=total, units="questions", sections=parts)
 
     ends = np.cumsum([0, *map(len, sections.values())])
     parts = tuple(score(name, slice(*ends[i : i + 2])) for i, name in enumerate(sections) if name)

@@ -157,6 +157,36 @@ def test_a_gates_file_is_refused_before_training(tmp_path, rows, message):
 
 
 @pytest.mark.parametrize("score", [evaluate.next_item_recall, evaluate.held_out_loss])
+@pytest.mark.parametrize("settings", [{}, {"baskets": True}, COLUMNS])
+def test_events_whose_columns_are_not_named_are_refused(shop, tmp_path, score, settings):
+    model = trained_with(shop, **settings)
+    pq.write_table(pa.table({"u": [1, 1], "t": [5, 6], "i": ["10", "20"]}), tmp_path / "a.parquet")
+    with pytest.raises(sgspark.InputError, match=r"column i in a\.parquet .*--user, --item and .*--time"):
+        score(model, tmp_path / "a.parquet")
+    assert score(model, tmp_path / "a.parquet", user="u", time="t", item="i").total > 0
+
+
+def test_a_gate_refuses_events_that_would_be_read_as_text(tmp_path):
+    gates = GatesConfig(sessions=(write_rows(tmp_path / "a.csv", "u,t,i 1,5,milk 1,6,tea"),))
+    with pytest.raises(sgspark.InputError, match="--user, --item and"):
+        scoring.check_files(gates, Config())
+
+
+def test_a_tokenizer_function_must_be_the_models_own(shop, tmp_path):
+    (file := tmp_path / "lines.txt").write_text("10 20\n")
+    text_model = sgspark.load(save_model(tmp_path / "text", {"10": (1, 0), "20": (0, 1)}))
+    with_function = trained_with(text_model, tokenizer=str.split)
+    for model, cause in ((with_function, r"function str\.split, not str\.rsplit"), (text_model, "built-in")):
+        with pytest.raises(sgspark.InputError, match=f"{cause}.*--tokenizer"):
+            evaluate.next_item_recall(model, file, tokenizer=str.rsplit)
+    assert evaluate.next_item_recall(with_function, file, tokenizer=str.split).covered == 1
+    assert evaluate.next_item_recall(shop, file, tokenizer=str.rsplit).covered == 1  # trained on ready tokens
+    # A rebuild may change the function, and its gates still score the parent.
+    rebuild = Config().updated({"tokenizer": str.rsplit})
+    assert scoring.scores(with_function, GatesConfig(sessions=(str(file),)), rebuild)[0].covered == 1
+
+
+@pytest.mark.parametrize("score", [evaluate.next_item_recall, evaluate.held_out_loss])
 @pytest.mark.parametrize("data", [[], [[1, 2]], [[10], [20]]])
 def test_with_no_known_pair_there_is_no_score(shop, score, data):
     assert score(shop, data).value is None

@@ -114,15 +114,15 @@ def prune_again():
 def race():
     """Each waits until both have read the store."""
     reset(original)
-    pipes, make = [os.pipe(), os.pipe()], retrain.StoreRun.__init__
+    pipes, open_source = [os.pipe(), os.pipe()], retrain.open_source
 
     def racer(number):
         def meet(*arguments):
-            make(*arguments)
             os.write(pipes[1 - number][1], b".")
             os.read(pipes[number][0], 1)
+            return open_source(*arguments)
 
-        retrain.StoreRun.__init__ = meet
+        retrain.open_source = meet
         run(f"racer {'ab'[number]}")
 
     codes = list(map(finish, [start(lambda: racer(0)), start(lambda: racer(1))]))

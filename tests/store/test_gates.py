@@ -10,7 +10,7 @@ import pytest
 import sgspark
 from sgspark.cli.main import main
 from sgspark.config.retraining import POLICY_SETTINGS
-from sgspark.pipeline.retrain import StoreRun
+from sgspark.pipeline import retrain
 from sgspark.store import warm
 from tests.store.conftest import topic_lines
 
@@ -128,7 +128,7 @@ def test_shuffled_words_are_refused_after_a_very_small_first_corpus(fresh):
 
 
 def test_unusable_sessions_are_refused_before_a_first_version_trains(fresh, monkeypatch):
-    monkeypatch.setattr(StoreRun, "run", lambda run: pytest.fail("it began to train"))
+    monkeypatch.setattr(retrain, "start_run", lambda *_, **__: pytest.fail("it began to train"))
     (sessions := fresh.folder / "sessions.jsonl").write_text("{not json\n")
     with pytest.raises(sgspark.InputError, match=r"sessions\.jsonl"):
         fresh.run("first", sessions=sessions)

@@ -12,7 +12,7 @@ import pytest
 import sgspark
 from sgspark.cli.main import build_parser
 from sgspark.model import files
-from sgspark.pipeline import train as pipeline
+from sgspark.pipeline import retrain
 from sgspark.store import scoring
 from sgspark.training.checkpoint import Checkpoints
 from tests.store.conftest import topic_lines
@@ -165,10 +165,10 @@ def test_a_rollback_need_not_wait_for_a_run_which_then_publishes_nothing(nights,
             with pytest.raises(sgspark.BusyError, match="another run"):
                 other()
         nights.store.rollback()
-        return launch(*arguments)
+        return fit(*arguments)
 
-    launch, file = pipeline.launch, nights.file()
-    monkeypatch.setattr(pipeline, "launch", meanwhile)
+    fit, file = retrain.fit, nights.file()
+    monkeypatch.setattr(retrain, "fit", meanwhile)
     with pytest.raises(sgspark.BusyError, match="now 'first': nothing was published"):
         nights.run("third", file)
     monkeypatch.undo()
