@@ -27,7 +27,7 @@ from benchmarks.quality import add_quality_options, score
 from sgspark.model.embeddings import Embeddings
 from sgspark.store import warm
 
-FREQUENT = 5000
+FREQUENT = 5000  # the words whose norms are reported apart
 LABELLED = 2000  # lines of each source, half to fit the classifier and half to test it
 TOPIC_NIGHTS = 10
 
@@ -42,7 +42,7 @@ class Bench:
         options.scratch.mkdir(parents=True, exist_ok=True)
 
     def run(self, store: str, id: str, lines: Iterable[str], **more: Any) -> str:
-        """Returns what came of it."""
+        """Retrain `store` on `lines`, and return the outcome in a few words."""
         if not (file := self.options.scratch / f"{store}-{id}.txt").exists():
             file.write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
         started = time.perf_counter()
@@ -63,14 +63,15 @@ class Bench:
         return f"{len(model):,} words, {scores}, median norms (frequent in, out, all in, out) {' '.join(norms)}"
 
     def nights(self) -> None:
-        ids, store = [f"night-{n}" for n in range(1 + len(self.slices))], sgspark.Store(self.options.scratch / "nights")
+        ids = [f"night-{n}" for n in range(1 + len(self.slices))]
+        store = sgspark.Store(self.options.scratch / "nights")
         cosines = []
         for id, lines in zip(ids, [self.lines[: self.half], *self.slices], strict=True):
             print(id, self.run("nights", id, lines), flush=True)
-            cosines += [store.diff(new=id).mean_cosine] if id != ids[0] else []
-        # Its verdict is of interest too, but the bad nights are to follow the last slice.
+            if id != ids[0]:
+                cosines.append(store.diff(new=id).mean_cosine)
         print("rebuild", self.run("nights", "rebuild", self.lines, from_scratch=True))
-        store.rollback(ids[-1])
+        store.rollback(ids[-1])  # the bad nights must follow the last slice, not the rebuild
         for id in (*ids[:2], *ids[10::10], "rebuild"):
             print(f"{id}: {self.describe(self.load('nights', id))}")
         whole, *nights = (self.load("nights", id).card.training for id in ("rebuild", *ids[1:]))
@@ -83,11 +84,11 @@ class Bench:
             found = store.diff(old, new)
             print(f"{old} to {new}: mean cosine {found.mean_cosine:.4f}, neighbour overlap {found.overlap:.3f}")
         print("classifier fitted on night 1:", self.accuracies("nights", [ids[1], ids[-1], "rebuild"]))
-        self.gates("nights", ids[1:])
-        self.gates("nights", ["rebuild"])
+        self.print_gates("nights", ids[1:])
+        self.print_gates("nights", ["rebuild"])
 
     def accuracies(self, store: str, ids: Sequence[str]) -> dict[str, float]:
-        """Of a linear classifier of a line's source by its mean vector, fitted on the first of `ids`."""
+        """Each version's accuracy at telling a line's source by its mean vector, with the first one's classifier."""
         rows = np.concatenate([np.flatnonzero(self.sources == name)[:LABELLED] for name in np.unique(self.sources)])
         classifier, labels, found = None, self.sources[rows], {}
         for id in ids:
@@ -98,7 +99,7 @@ class Bench:
             found[id] = round(classifier.score(means[1::2], labels[1::2]), 4)
         return found
 
-    def gates(self, store: str, ids: Sequence[str]) -> None:
+    def print_gates(self, store: str, ids: Sequence[str]) -> None:
         values: dict[str, list[float]] = {}
         for id in ids:
             for check in sgspark.Store(self.options.scratch / store).record(id).checks:
@@ -127,7 +128,7 @@ class Bench:
         for id, lines in night.items():
             print(id, self.run("nights", id, lines), flush=True)
             with contextlib.suppress(sgspark.InputError):  # it left no candidate
-                self.gates("nights", [id])
+                self.print_gates("nights", [id])
         print(f"current before {before}, after {store.current}")
 
     def topic(self) -> None:
@@ -143,7 +144,7 @@ class Bench:
         for name, model in (("before", before), ("after", same)):
             loss = sgspark.evaluate.held_out_loss(model, [line.split() for line in unseen[:10_000]]).value
             print(f"{name}: loss on the other sources {loss:.4f}, {self.describe(model)}")
-        self.gates(store, [f"night-{n + 1}" for n in range(TOPIC_NIGHTS)])
+        self.print_gates(store, [f"night-{n + 1}" for n in range(TOPIC_NIGHTS)])
 
 
 def main() -> None:
@@ -157,7 +158,8 @@ def main() -> None:
     parser.add_argument("--config", type=Path, help="settings for every run")
     parser.add_argument("--curvature", type=float, default=warm.CURVATURE, help="1e-9 keeps every change whole")
     add_quality_options(parser)
-    bench = Bench(options := parser.parse_args())
+    options = parser.parse_args()
+    bench = Bench(options)
     warm.CURVATURE = options.curvature
     for part in options.parts:
         getattr(bench, part)()

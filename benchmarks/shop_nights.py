@@ -33,7 +33,8 @@ def nights_of(events: pa.Table, column: str, first_days: int) -> Iterator[tuple[
 
 def run_night(scratch: Path, day: str, events: pa.Table, settings: dict[str, Any]) -> dict[str, Any]:
     store = sgspark.Store(scratch / "store")
-    pq.write_table(events, file := scratch / "night.parquet")
+    file = scratch / "night.parquet"
+    pq.write_table(events, file)
     try:
         sgspark.retrain(file, scratch / "store", day, config=settings, quiet=True)
     except sgspark.GateError as error:
@@ -67,7 +68,8 @@ def main() -> None:
             night = run_night(options.scratch, day, events, settings)
             print(json.dumps(night), file=log, flush=True)
             failures.append(night["failed"])
-    refused, by_gate = sum(map(bool, failures)), Counter(gate for gates in failures for gate in gates)
+    refused = sum(1 for gates in failures if gates)
+    by_gate = Counter(gate for gates in failures for gate in gates)
     print(f"{refused} of {len(failures)} nights were refused ({refused / len(failures):.1%}): {dict(by_gate)}")
 
 

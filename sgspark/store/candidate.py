@@ -17,7 +17,7 @@ from sgspark.model.card import CARD
 from sgspark.model.catalog import Version
 from sgspark.model.embeddings import Embeddings
 from sgspark.model.files import load
-from sgspark.store import gates, pairs, scoring
+from sgspark.store import input_gates, model_gates, pairs, scoring
 from sgspark.store.night import Night
 from sgspark.store.record import HELD_OUT, RECORD, Check, Input, Record
 from sgspark.store.running_counts import RUNNING_COUNTS, is_stale, rounded_counts
@@ -76,14 +76,14 @@ def write_candidate(folder: Location, night: Night, trained: Trained) -> Candida
 
 
 def judge(candidate: Candidate, night: Night, trained: Trained) -> Verdict:
-    measures = gates.measures_for_later(trained.sample)
-    checks, scores = [gates.check_finite(candidate.model)], []
+    measures = input_gates.baseline_measures(trained.sample)
+    checks, scores = [model_gates.check_finite(candidate.model)], []
     if checks[0].passed:
         scores = scoring.scores(candidate.model, night.policy.gates, trained.config)
-        checks.append(gates.check_order(night.id, night.as_of, night.history))
+        checks.append(input_gates.check_order(night.id, night.as_of, night.history))
         checks += _compare_with_parent(candidate.model, night, trained, measures)
         for score, before in itertools.zip_longest(scores, night.parent_scores):
-            checks.append(gates.check_score(score, before, night.policy.gates))
+            checks.append(model_gates.check_score(score, before, night.policy.gates))
     return Verdict(checks=checks, scores=scores, measures=measures)
 
 
@@ -125,15 +125,15 @@ def _compare_with_parent(
         return
     is_retired = np.zeros(len(parent.model), bool)
     if night.base:
-        input_gates = gates.InputGates(night.limits, parent, measures)
-        yield from input_gates.checks(model, trained.model.vocabulary, trained.sample)
-        yield gates.check_forgetting(night.policy, parent, model, list(night.history.line()), measures)
+        gates = input_gates.InputGates(night.limits, parent, measures)
+        yield from gates.checks(model, trained.model.vocabulary, trained.sample)
+        yield model_gates.check_forgetting(night.policy, parent, model, list(night.history.line()), measures)
         parent_limits = parent.model.card.settings.vocabulary
         is_retired = is_stale(parent.counts[: len(parent.model)], night.policy.memory, parent_limits)
     removed = night.removed_spellings(trained.config, is_text=model.card.corpus.tokenized)
     if parent.model.phrases:
         _, removed = parent.model.phrases.without(removed)
-    yield from gates.ModelGates(night.policy.gates, parent, model).checks(removed, is_retired)
+    yield from model_gates.ModelGates(night.policy.gates, parent, model).checks(removed, is_retired)
 
 
 def _held_out_pairs(model: Embeddings, night: Night, trained: Trained) -> pa.Table:
@@ -143,4 +143,4 @@ def _held_out_pairs(model: Embeddings, night: Night, trained: Trained) -> pa.Tab
     old = pairs.SCHEMA.empty_table()
     if night.base and pairs.same_task(night.base.model.card.settings, trained.config):
         old = night.base.held_out
-    return pairs.pooled(old, new, night.policy.memory.decay, model.vocabulary["word"])
+    return pairs.merge_pairs(old, new, night.policy.memory.decay, model.vocabulary["word"])

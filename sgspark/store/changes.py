@@ -39,7 +39,7 @@ from sgspark.model.catalog import LOG, Catalog, latest_catalog, log_files, publi
 
 Edit = Callable[[Catalog], Catalog]
 
-PATIENCE_SECONDS = 60  # for the catalog's lock on local disk
+LOCK_WAIT_SECONDS = 60  # for the catalog's lock on local disk
 ATTEMPTS = 20  # at a commit on an object store
 PAUSE_SECONDS = 0.2  # the longest random pause between them grows by this each time
 REVISIONS_KEPT = 16  # by these, a writer that was overtaken learns whether its edit was taken up
@@ -59,7 +59,10 @@ def commit(store: Location, edit: Edit, make_room: Callable[[Catalog], None] | N
 
 def finish_interrupted(store: Location) -> None:
     """Bring store.json up to date, if a writer died between the log and that file."""
-    if not store.is_local and any(revision_of(f) > published_catalog(store).revision for f in log_files(store)[-1:]):
+    if store.is_local:
+        return
+    files = log_files(store)
+    if files and revision_of(files[-1]) > published_catalog(store).revision:
         commit(store, lambda catalog: catalog)
 
 
@@ -76,7 +79,8 @@ def replace_file(file: Location, record: Any) -> None:
     """Write a manifest in one step. On local disk it is flushed first, so a power cut leaves the old or the new."""
     if not file.is_local:
         return write_manifest(file, record)
-    write_manifest(draft := file.parent / f"_{file.name}.draft", record)
+    draft = file.parent / f"_{file.name}.draft"
+    write_manifest(draft, record)
     draft.sync()
     draft.replace(file)
     file.parent.sync()
@@ -85,7 +89,7 @@ def replace_file(file: Location, record: Any) -> None:
 def _commit_under_lock(store: Location, edit: Edit, make_room: Callable[[Catalog], None] | None) -> Catalog:
     with contextlib.ExitStack() as stack:
         busy = BusyError(f"another command is changing {store}: run again")
-        deadline = time.monotonic() + PATIENCE_SECONDS
+        deadline = time.monotonic() + LOCK_WAIT_SECONDS
         while True:
             try:
                 stack.enter_context(lock(store, "catalog", busy))
@@ -110,7 +114,8 @@ def _commit_under_lock(store: Location, edit: Edit, make_room: Callable[[Catalog
 
 
 def _commit_to_log(store: Location, edit: Edit) -> Catalog:
-    if not (log := store / LOG).exists():
+    log = store / LOG
+    if not log.exists():
         log.make_folder()
     proposed: set[str] = set()  # revisions that hold this edit
     for attempt in range(ATTEMPTS):
@@ -127,7 +132,8 @@ def _commit_to_log(store: Location, edit: Edit) -> Catalog:
             except SgsparkError as error:  # commit all the same, so that nobody takes up an earlier attempt
                 refusal = error
         catalog = replace(catalog, revisions=(*catalog.revisions, revision)[-REVISIONS_KEPT:])
-        write_manifest(mine := log / f"{revision}.json", catalog)
+        mine = log / f"{revision}.json"
+        write_manifest(mine, catalog)
         files = log_files(store)
         if files[-1:] == [mine]:
             _publish(store, catalog)

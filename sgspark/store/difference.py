@@ -1,5 +1,6 @@
 """How two versions differ: the words that came and went, how far the others moved, and their neighbours."""
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -7,10 +8,11 @@ import numpy as np
 
 from sgspark.model.embeddings import Embeddings
 from sgspark.search.exact import Search, unit
-from sgspark.store.alignment import ANCHORS, Shared
+from sgspark.store.alignment import ANCHORS, SharedWords
 
 NEIGHBORS = 10
-QUERIES, CANDIDATES = 1000, 20_000  # the queries are spread over the anchors
+QUERIES = 1000  # words whose neighbours are compared, spread evenly over the anchors
+CANDIDATES = 20_000  # the most frequent shared words, among which neighbours are sought
 NEAR_TIE = 0.05  # of cosine. In a tight cluster, which ten are nearest is chance.
 BLOCK_ROWS = 1 << 14
 
@@ -32,7 +34,7 @@ class Difference:
 
 def difference(old: Embeddings, new: Embeddings, k: int, min_count: int = 0) -> Difference:
     """`moved` has the `k` words that moved most, of those seen `min_count` times."""
-    shared = Shared.of(old.vocabulary, new.vocabulary)
+    shared = SharedWords.of(old.vocabulary, new.vocabulary)
     added, retired = (
         model.vocabulary["word"].take(np.setdiff1d(np.arange(len(model)), rows)).to_pylist()
         for model, rows in ((new, shared.new), (old, shared.old))
@@ -44,17 +46,27 @@ def difference(old: Embeddings, new: Embeddings, k: int, min_count: int = 0) -> 
         order = np.argsort(cosines.clip(-1, 1), kind="stable")
         order = order[new.counts[shared.new[order]] >= min_count][:k]
         words = new.vocabulary["word"].take(shared.new[order]).to_pylist()
-        moved, mean = list(zip(words, cosines[order].tolist(), strict=True)), float(cosines[:ANCHORS].mean())
+        moved = list(zip(words, cosines[order].tolist(), strict=True))
+        mean = float(cosines[:ANCHORS].mean())
     kept = overlap(old, new, shared)
-    return Difference(added, retired, moved, shared.size, mean, kept.exact if kept else None)
+    return Difference(
+        added=added,
+        retired=retired,
+        moved=moved,
+        shared=shared.size,
+        mean_cosine=mean,
+        overlap=kept.exact if kept else None,
+    )
 
 
-def overlap(old: Embeddings, new: Embeddings, shared: Shared) -> Overlap | None:
-    """Among the shared words alone, so that a word that is added displaces none."""
+def overlap(old: Embeddings, new: Embeddings, shared: SharedWords) -> Overlap | None:
+    """How many neighbours stayed the same. Only shared words are searched, so that a new word displaces none."""
     if shared.size < 2:
         return None
-    among, anchors = shared.first(CANDIDATES), min(shared.size, ANCHORS)
-    asked, k = np.arange(0, anchors, -(-anchors // QUERIES)), min(NEIGHBORS, shared.size - 1)
+    among = shared.first(CANDIDATES)
+    anchors = min(shared.size, ANCHORS)
+    asked = np.arange(0, anchors, math.ceil(anchors / QUERIES))
+    k = min(NEIGHBORS, shared.size - 1)
     was, now = unit(old.vectors[among.old]), new.vectors[among.new]
     before, after = (Search(vectors).nearest(vectors[asked], k, asked[:, None]) for vectors in (was, now))
     exact = (after.rows[:, :, None] == before.rows[:, None, :]).any(axis=2)

@@ -38,7 +38,7 @@ TIGHTENING = {
 class Limit(NamedTuple):
     usual: float | None  # None if no night has the measure yet
     multiple: float  # of the usual
-    source: str  # the clause that ends the gate's finding
+    explanation: str  # the clause that ends the gate's finding
 
 
 def refused_by(version: Version, gate: str) -> bool:
@@ -68,26 +68,26 @@ class Limits:
         return Limit(None, multiple, f"gates.{setting} is {multiple:g}")
 
     def limit(self, setting: str, least_usual: float = 0) -> Limit:
-        """For a setting such as `min_volume`. Nights when the usual was `least_usual` or less tell no spread."""
+        """The limit for a setting such as `min_volume`. The spread ignores nights whose usual was <= `least_usual`."""
         side, measure = setting.split("_")
-        _, multiple, source = self.untightened(setting)
+        _, multiple, explanation = self.untightened(setting)
         if self.is_fixed(setting):
             accepted = [night.measures[measure] for night in self._accepted(measure)]
-            return Limit(statistics.median(accepted[-WEEK:]) if accepted else None, multiple, source)
+            return Limit(statistics.median(accepted[-WEEK:]) if accepted else None, multiple, explanation)
         if not (values := self.values(measure)):
-            return Limit(None, multiple, source)
+            return Limit(None, multiple, explanation)
 
         ratios = [
             max(0, values[night]) / usual
             for night in range(max(1, len(values) - SPREAD_NIGHTS), len(values))
             if (usual := _usual(values[:night], side)) > least_usual
         ]
-        extreme = sorted([1.0, 1.0, *ratios], reverse=side == "max")[1]
+        extreme = sorted([1.0, 1.0, *ratios], reverse=side == "max")[1]  # the second most extreme, or 1
         steps = [step.multiple for step in TIGHTENING[setting] if len(values) >= step.after_nights]
         if steps or extreme != 1:
-            multiple = [multiple, *steps][-1] * extreme
-            source = f"this store's history sets the limit at {multiple:.0%}, unless gates.{setting} is given"
-        return Limit(_usual(values, side), multiple, source)
+            multiple = (steps[-1] if steps else multiple) * extreme
+            explanation = f"this store's history sets the limit at {multiple:.0%}, unless gates.{setting} is given"
+        return Limit(_usual(values, side), multiple, explanation)
 
     def values(self, measure: str) -> list[float]:
         """The measure on each night that counts as history, the oldest first."""
@@ -128,7 +128,7 @@ class Limits:
         ]
 
     def _mild_volume_refusals(self, accepted: Sequence[Version]) -> set[str]:
-        """Sound nights that only the tightened limit refused. They count a week later, so a shift ends its own jam."""
+        """Nights that only the tightened limit refused. They count after a week, so a lasting shift gets accepted."""
         usual = statistics.median(night.measures["volume"] for night in accepted[-WEEK:])
         return {
             night.id
@@ -139,7 +139,7 @@ class Limits:
 
 
 def _usual(values: Sequence[float], side: str) -> float:
-    """Of two nights either may be the odd one, so the one that allows more is taken."""
+    """The median of the last week. Of only two nights either may be an outlier, so the more lenient is taken."""
     if len(values) >= MAJORITY:
         return statistics.median(values[-WEEK:])
     return min(values) if side == "min" else max(values)

@@ -13,7 +13,7 @@ from sgspark.evaluate.scores import Score
 from sgspark.model.catalog import Catalog, Kind, folder_of
 from sgspark.store import inheritance, run_ids, running_counts, scoring
 from sgspark.store.limits import Limits
-from sgspark.store.record import Opened
+from sgspark.store.record import StoredVersion
 from sgspark.store.running_counts import RunningCounts
 from sgspark.store.versions import Store
 
@@ -32,9 +32,9 @@ class Night:
     id: str
     as_of: str | None
     history: Catalog  # the store's other runs
-    parent: Opened | None  # the current version
-    base: Opened | None  # the parent, unless this is a rebuild
-    config: Config  # the parent's settings, under the user's
+    parent: StoredVersion | None  # the current version
+    base: StoredVersion | None  # the parent, unless this is a rebuild
+    config: Config  # the parent's settings, overridden by the user's
     policy: Policy
     limits: Limits
     removed_words: list[str]  # as the user listed them, tonight and before
@@ -44,7 +44,7 @@ class Night:
     def begin(cls, store: Store, catalog: Catalog, options: RetrainOptions, settings: Mapping[str, Any]) -> "Night":
         """Refuses settings that a warm start cannot take, and gate files that cannot be read."""
         as_of, current = run_ids.as_of(options.run_id, options.as_of), catalog.find(catalog.current)
-        parent = Opened.at(folder_of(store.folder, current)) if current else None
+        parent = StoredVersion.at(folder_of(store.folder, current)) if current else None
         base = None if options.from_scratch else parent
         config, policy = inheritance.inherited(parent, settings, is_warm=bool(base))
         if base:
@@ -86,5 +86,13 @@ class Night:
     def running_counts(self, config: Config, is_text: bool) -> RunningCounts:
         removed, memory = self.removed_spellings(config, is_text), self.policy.memory
         if not self.base:
-            return RunningCounts(running_counts.SCHEMA.empty_table(), 0, None, removed, memory)
-        return RunningCounts(self.base.counts, len(self.base.model), self.base.model.phrases, removed, memory)
+            return RunningCounts(
+                counts=running_counts.SCHEMA.empty_table(), known=0, phrases=None, removed=removed, memory=memory
+            )
+        return RunningCounts(
+            counts=self.base.counts,
+            known=len(self.base.model),
+            phrases=self.base.model.phrases,
+            removed=removed,
+            memory=memory,
+        )

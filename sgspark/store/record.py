@@ -13,7 +13,8 @@ from sgspark.model.embeddings import Embeddings
 from sgspark.model.files import load
 from sgspark.store.running_counts import RUNNING_COUNTS
 
-RECORD, HELD_OUT = "version.json", "held-out.parquet"
+RECORD = "version.json"
+HELD_OUT = "held-out.parquet"
 
 
 @dataclass(frozen=True)
@@ -48,19 +49,21 @@ class Record:
     held_out: FileDigest
 
 
-class Opened(NamedTuple):
+class StoredVersion(NamedTuple):
+    """A version, with all its files read."""
+
     model: Embeddings
     record: Record
     counts: pa.Table
     held_out: pa.Table
 
     @classmethod
-    def at(cls, folder: Location) -> "Opened":
+    def at(cls, folder: Location) -> "StoredVersion":
         """Every file is checked against its checksum."""
         model, record = load(folder), read_manifest(folder / RECORD, Record)
         return cls(
-            model,
-            record,
-            read_table(folder / RUNNING_COUNTS, record.counts),
-            read_table(folder / HELD_OUT, record.held_out),
+            model=model,
+            record=record,
+            counts=read_table(folder / RUNNING_COUNTS, record.counts),
+            held_out=read_table(folder / HELD_OUT, record.held_out),
         )

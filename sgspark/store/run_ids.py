@@ -9,9 +9,10 @@ from datetime import UTC, date, datetime, timedelta
 
 from sgspark.errors import InputError
 from sgspark.model.catalog import Catalog, Version
+from sgspark.option_names import option
 from sgspark.store.limits import WEEK, refused_by
 
-LONGEST = 250  # as in Airflow
+MAX_ID_LENGTH = 250  # as in Airflow
 FOLDER = re.compile(r"(\d{6,})-[a-z0-9-]*[0-9a-f]{8}")
 _DATE = re.compile(
     r"(?<!\d)((?:19|20)\d\d)([-_/.]?)(\d\d)\2(\d\d)"
@@ -29,16 +30,19 @@ FIRST_LEAP = 3650  # from today, for a store's first date
 
 
 def check_id(id: str) -> None:
-    if not isinstance(id, str) or not id.strip() or id != id.strip() or len(id) > LONGEST or not id.isprintable():
+    if not isinstance(id, str) or not id.strip() or id != id.strip() or len(id) > MAX_ID_LENGTH or not id.isprintable():
         raise InputError(
-            f"--run-id must be 1 to {LONGEST} printable characters with no space at either end, not {id!r:.80}"
+            f"{option('run_id')} must be 1 to {MAX_ID_LENGTH} printable characters with no space at either end, "
+            f"not {id!r:.80}"
         )
     if "{{" in id or "$(" in id:  # it would be the same every night, and every run but the first would do nothing
-        raise InputError(f"--run-id {id!r} is a template that was not filled in: check the scheduler's quoting")
+        raise InputError(
+            f"{option('run_id')} {id!r} is a template that was not filled in: check the scheduler's quoting"
+        )
 
 
 def new_folder(id: str, number: int) -> str:
-    """Its number orders it, and its random end keeps two attempts apart. The id's part is only for people."""
+    """A folder name: a number to sort by, the id for people to read, and a random end to keep two attempts apart."""
     return "-".join([f"{number:06}", *re.findall(r"[a-z0-9]+", id.lower()[:48]), uuid.uuid4().hex[:8]])
 
 
@@ -53,7 +57,9 @@ def as_of(id: str, given: str | date | None) -> str | None:
     text = given.isoformat() if isinstance(given, date) else str(given)
     if (found := _DATE.fullmatch(text.removesuffix("Z"))) and (moment := _moment(found)):
         return moment
-    raise InputError(f"--as-of must be a date or a time, such as 2027-01-02 or 2027-01-02T03:00+01:00, not {given!r}")
+    raise InputError(
+        f"{option('as_of')} must be a date or a time, such as 2027-01-02 or 2027-01-02T03:00+01:00, not {given!r}"
+    )
 
 
 def _moment(found: re.Match[str]) -> str | None:
@@ -82,7 +88,7 @@ def newer_than(id: str, moment: str | None, versions: Iterable[Version]) -> Vers
 
 
 def leap(id: str, moment: str | None, catalog: Catalog) -> str | None:
-    """Says how the run lies implausibly far ahead of the store's others, if it does."""
+    """If the run's date or counter is implausibly far ahead of the store's other runs, a clause that says so."""
     days_from_now = _days(datetime.now(UTC).isoformat(), moment) if moment else 0
     if moment and abs(days_from_now) <= WEEK:
         return None
@@ -99,7 +105,12 @@ def leap(id: str, moment: str | None, catalog: Catalog) -> str | None:
     if not accepted:
         return f"its date, {moment}, is {days_from_now:,.0f} days from now" if days_from_now > FIRST_LEAP else None
     steps = [far - near for (near, _), (far, _) in itertools.pairwise(accepted[: 1 + WEEK])]
-    least = YEAR_LEAP if days_from_now < 0 else STEADY_LEAP if steps else UNKNOWN_LEAP
+    if days_from_now < 0:
+        least = YEAR_LEAP
+    elif steps:
+        least = STEADY_LEAP
+    else:
+        least = UNKNOWN_LEAP
     most = max(least, USUAL_STEPS * max(steps, default=0))
     distance, nearest = accepted[0]
     if distance <= most:

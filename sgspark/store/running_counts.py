@@ -17,24 +17,26 @@ import pyarrow.compute as pc
 
 from sgspark.config import TokenizerConfig, VocabularyConfig
 from sgspark.config.retraining import MemoryConfig
-from sgspark.data import vocabulary as counting
+from sgspark.data.vocabulary import NO_COUNTS, Tally, check_vocabulary, most_frequent, total, without_stray_clauses
 from sgspark.errors import InputError
 from sgspark.text.ledger import Ledger
 from sgspark.text.phrases import Phrases
 
 RUNNING_COUNTS = "counts.parquet"
 SCHEMA = pa.schema([("word", pa.large_string()), ("count", pa.float64()), ("idle", pa.int32())])
-FADED = 0.5  # of the minimum count. A word retires here, not at the minimum, or it would come and go.
-_SURE = 1 << 62
+RETIREMENT_SHARE = 0.5  # of the minimum count. A word retires here, not at the minimum, or it would come and go.
+_ALWAYS_NEEDED = 1 << 62  # a rank above any count
 
 
-def places_in(words: pa.Array | pa.ChunkedArray, among: pa.Array | pa.ChunkedArray) -> np.ndarray:
+def positions_in(words: pa.Array | pa.ChunkedArray, among: pa.Array | pa.ChunkedArray) -> np.ndarray:
     """The place of each of `words` in `among`, or -1."""
     found = pc.index_in(words.cast(pa.large_string()), among.cast(pa.large_string()))
     return found.fill_null(-1).to_numpy()
 
 
 class Chosen(NamedTuple):
+    """A night's choice of words."""
+
     vocabulary: pa.Table  # the words to train, with their counts in this input
     is_new: np.ndarray  # which of those have no vector yet
     counts: pa.Table  # the next version's table, with one more column: whether each word is `known`
@@ -46,8 +48,8 @@ class Chosen(NamedTuple):
         return rounded_counts(self.counts.filter(self.counts["known"])["count"].to_numpy())
 
     def without(self, is_left_out: np.ndarray) -> "Chosen":
-        """Those new words of `vocabulary` get no vector yet, and go on waiting."""
-        is_waiting = places_in(self.counts["word"], self.vocabulary["word"].filter(is_left_out)) >= 0
+        """Leave some new words of `vocabulary` out of training. They get no vector yet, but keep their counts."""
+        is_waiting = positions_in(self.counts["word"], self.vocabulary["word"].filter(is_left_out)) >= 0
         known = self.counts["known"].to_numpy() & ~is_waiting
         counts = self.counts.drop_columns("known").append_column("known", pa.array(known))
         counts = counts.take(np.argsort(~known, kind="stable"))
@@ -64,74 +66,88 @@ class RunningCounts:
 
     @property
     def wanted(self) -> pa.Array:
-        """The words whose new counts matter, however low."""
+        """The words whose new counts the driver needs, however low they are."""
         return pa.concat_arrays([*self.counts["word"].cast(pa.large_string()).chunks, self.removed])
 
     def room(self, histograms: Sequence[np.ndarray], config: VocabularyConfig) -> int:
         """How many rows of all the `shortlist`s the driver needs."""
-        sure = sum(int(words[rank == _SURE].sum()) for rank, words in histograms)
-        return sure + (config.max_size or 0) + self.memory.waiting_words
+        needed = sum(int(words[rank == _ALWAYS_NEEDED].sum()) for rank, words in histograms)
+        return needed + (config.max_size or 0) + self.memory.waiting_words
 
     def choose(
         self,
         parts: Sequence[pa.Table],
-        tally: counting.Tally,
+        tally: Tally,
         config: VocabularyConfig,
         tokenizer: TokenizerConfig | None,
         ledger: Ledger,
         phrases: Phrases | None,
     ) -> Chosen:
         """`parts` are the heads of the `shortlist`s. `tokenizer` is None for tokens that came ready."""
-        listed = pa.concat_tables(
-            [counting.NO_COUNTS, *(p.select(["word", "seen"]).rename_columns(["word", "count"]) for p in parts)]
-        )
-        phrases, removed = phrases.without(self.removed) if phrases else (None, self.removed)
-        allowed = listed.filter(places_in(listed["word"], removed) < 0)
-        new = counting.without_stray_clauses(allowed, tally, tokenizer)
+        counted = [part.select(["word", "seen"]).rename_columns(["word", "count"]) for part in parts]
+        listed = pa.concat_tables([NO_COUNTS, *counted])
+        removed = self.removed
+        if phrases:
+            phrases, removed = phrases.without(removed)
+        allowed = listed.filter(positions_in(listed["word"], removed) < 0)
+        new = without_stray_clauses(allowed, tally, tokenizer)
 
-        table = self._added(new)
-        count, idle, seen = (table[name].to_numpy() for name in ("count", "idle", "seen"))
-        was_known = np.arange(len(table)) < self.known
-        is_live = (idle < (self.memory.retire_after or np.inf)) & (places_in(table["word"], removed) < 0)
-        is_due = is_live & np.where(
-            was_known, count >= FADED * config.min_count, (count >= config.min_count) & (seen > 0)
-        )
-        known = _highest(table, rounded_counts(count), is_due, config.max_size)
-        # By their counts alone, old words would fill the list for good, and no newcomer could gather any.
-        is_live[known] = False
-        waiting = _highest(table, count / (1 + idle), is_live, self.memory.waiting_words)
+        table = self._with_new_counts(new)
+        seen = table["seen"].to_numpy()
+        is_frequent, known, waiting = self._choose_rows(table, removed, config)
         is_trained = np.zeros(len(table), bool)
         is_trained[known] = seen[known] > 0
-        trained = _highest(table, seen, is_trained, None)
+        trained = _highest(table, ranks=seen, among=is_trained, most=None)
         vocabulary = pa.table({"word": table["word"].take(trained), "count": seen[trained]})
+        self._check_enough_words(vocabulary, tally, config)
+        check_vocabulary(vocabulary, tally, config, ledger)
 
+        unlisted = tally.tokens - total(listed)
+        frequent_unlisted = tally.tokens - tally.rare_tokens - total(most_frequent(listed, config.min_count, None))
+        over_max_vocab = frequent_unlisted + int(seen[is_frequent].sum()) - total(vocabulary)
+        ledger.dropped_tokens["removed"] += total(listed) - total(allowed)
+        ledger.dropped_tokens["unspaced"] += total(allowed) - total(new)
+        ledger.dropped_tokens["over_max_vocab"] += over_max_vocab
+        ledger.dropped_tokens["under_min_count"] += unlisted + total(new) - total(vocabulary) - over_max_vocab
+
+        counts = table.select(SCHEMA.names).take(np.concatenate([known, waiting]))
+        counts = counts.append_column("known", pa.array(np.arange(len(counts)) < len(known)))
+        return Chosen(vocabulary=vocabulary, is_new=trained >= self.known, counts=counts, phrases=phrases or None)
+
+    def _choose_rows(
+        self, table: pa.Table, removed: pa.Array, config: VocabularyConfig
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Which words are frequent enough for a vector, the rows that get one, and the rows that wait for one."""
+        count, idle, seen = (table[name].to_numpy() for name in ("count", "idle", "seen"))
+        had_vector = np.arange(len(table)) < self.known
+        is_live = (idle < (self.memory.retire_after or np.inf)) & (positions_in(table["word"], removed) < 0)
+        may_stay = count >= RETIREMENT_SHARE * config.min_count
+        may_enter = (count >= config.min_count) & (seen > 0)
+        is_frequent = is_live & np.where(had_vector, may_stay, may_enter)
+        known = _highest(table, ranks=rounded_counts(count), among=is_frequent, most=config.max_size)
+        is_live[known] = False
+        # Ranked by count alone, old words would fill the waiting list for good, and no new word could build a count.
+        waiting = _highest(table, ranks=count / (1 + idle), among=is_live, most=self.memory.waiting_words)
+        return is_frequent, known, waiting
+
+    def _check_enough_words(self, vocabulary: pa.Table, tally: Tally, config: VocabularyConfig) -> None:
+        """For a warm start, which also trains known words that are under the minimum count."""
         if self.known and tally.words > 1 and len(vocabulary) < 2:
             raise InputError(
                 f"of the input's {tally.words:,} words, {'only one' if len(vocabulary) else 'none'} is in the "
                 f"vocabulary or occurs {config.min_count} times, and training needs two or more: check the input"
             )
-        counting.check_vocabulary(vocabulary, tally, config, ledger)
-        kept, total = int(seen[trained].sum()), counting.total
-        unlisted = tally.tokens - tally.rare_tokens - total(counting.most_frequent(listed, config.min_count, None))
-        over = unlisted + int(seen[is_due].sum()) - kept
-        ledger.dropped_tokens["removed"] += total(listed) - total(allowed)
-        ledger.dropped_tokens["unspaced"] += total(allowed) - total(new)
-        ledger.dropped_tokens["over_max_vocab"] += over
-        ledger.dropped_tokens["under_min_count"] += tally.tokens - total(listed) + total(new) - kept - over
-        counts = table.select(SCHEMA.names).take(np.concatenate([known, waiting]))
-        counts = counts.append_column("known", pa.array(np.arange(len(counts)) < len(known)))
-        return Chosen(vocabulary, ~was_known[trained], counts, phrases)
 
-    def _added(self, new: pa.Table) -> pa.Table:
-        """The parent's rows, a run older, and then the words that it lacks. `seen` is each one's `new` count."""
-        place = places_in(new["word"], self.counts["word"]).astype(np.int64)
-        unheard = new["word"].filter(place < 0)
-        place[place < 0] = len(self.counts) + np.arange(len(unheard))
-        count, idle = (np.pad(self.counts[name].to_numpy(), (0, len(unheard))) for name in ("count", "idle"))
+    def _with_new_counts(self, new: pa.Table) -> pa.Table:
+        """The parent's counts, decayed and with `new` added, and then the words that it lacks. `seen` is `new` alone."""
+        place = positions_in(new["word"], self.counts["word"]).astype(np.int64)
+        first_seen = new["word"].filter(place < 0)
+        place[place < 0] = len(self.counts) + np.arange(len(first_seen))
+        count, idle = (np.pad(self.counts[name].to_numpy(), (0, len(first_seen))) for name in ("count", "idle"))
         seen = np.zeros(len(count), np.int64)
         seen[place] = new["count"].to_numpy()
         words = pa.chunked_array(
-            [*self.counts["word"].cast(pa.large_string()).chunks, *unheard.chunks], pa.large_string()
+            [*self.counts["word"].cast(pa.large_string()).chunks, *first_seen.chunks], pa.large_string()
         )
         return pa.table(
             {"word": words, "count": self.memory.decay * count + seen, "idle": (idle + 1) * (seen == 0), "seen": seen}
@@ -139,16 +155,19 @@ class RunningCounts:
 
 
 def shortlist(counts: pa.Table, wanted: pa.Array, config: VocabularyConfig) -> pa.Table:
-    """A part of the new `counts`, as `seen`, in the order of need. `count` is that rank, for `counting.quotas`."""
+    """Rank one partition's words: `wanted` and frequent words first, then the rest by count.
+
+    In the result, `seen` is a word's count, and `count` is its rank, so that `quotas` can cut the partitions by it.
+    """
     seen = counts["count"].to_numpy()
-    is_sure = (places_in(counts["word"], wanted) >= 0) | ((seen >= config.min_count) & (not config.max_size))
-    ranked = pa.table({"word": counts["word"], "count": np.where(is_sure, _SURE, seen), "seen": seen})
-    return counting.most_frequent(ranked, 1, None)
+    is_needed = (positions_in(counts["word"], wanted) >= 0) | ((seen >= config.min_count) & (not config.max_size))
+    ranked = pa.table({"word": counts["word"], "count": np.where(is_needed, _ALWAYS_NEEDED, seen), "seen": seen})
+    return most_frequent(ranked, 1, None)
 
 
 def is_stale(counts: pa.Table, memory: MemoryConfig, config: VocabularyConfig) -> np.ndarray:
     """Which of a version's words will retire, unless the next run sees them."""
-    faded = memory.decay * counts["count"].to_numpy() < FADED * config.min_count
+    faded = memory.decay * counts["count"].to_numpy() < RETIREMENT_SHARE * config.min_count
     return faded | (counts["idle"].to_numpy() + 1 >= (memory.retire_after or np.inf))
 
 
@@ -160,4 +179,4 @@ def rounded_counts(counts: np.ndarray) -> np.ndarray:
 def _highest(table: pa.Table, ranks: np.ndarray, among: np.ndarray, most: int | None) -> np.ndarray:
     """The rows `among` with the highest `ranks`, in a vocabulary's order."""
     ranked = pa.table({"word": table["word"], "count": ranks, "row": np.arange(len(table))})
-    return counting.most_frequent(ranked.filter(among), 0, most)["row"].to_numpy()
+    return most_frequent(ranked.filter(among), 0, most)["row"].to_numpy()

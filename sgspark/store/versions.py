@@ -1,4 +1,4 @@
-"""A store, and what can be done to it. `store.changes` makes each change to the catalog whole, and keeps all in order.
+"""A store, and what can be done to it. `store.changes` makes each change to the catalog atomic and serial.
 
 A version's folder is finished and on disk before the catalog names it, and is deleted only after the catalog has let it
 go. So a reader, or a run that follows a kill, finds the old state or the new.
@@ -22,10 +22,11 @@ from sgspark.io.location import Location, PathLike
 from sgspark.io.manifest import as_document, read_manifest
 from sgspark.model.catalog import Catalog, Version, folder_of, latest_catalog, read_catalog
 from sgspark.model.files import load
+from sgspark.option_names import option
 from sgspark.search.exact import check_k
 from sgspark.store import KEEP, changes, removals, run_ids
 from sgspark.store.difference import Difference, difference
-from sgspark.store.record import RECORD, Opened, Record
+from sgspark.store.record import RECORD, Record, StoredVersion
 
 
 class Store:
@@ -67,17 +68,24 @@ class Store:
         """Make the current version's parent current, or the version `to`, which was current once. Returns its id."""
 
         def choose(catalog: Catalog) -> Version:
-            if to is None and (current := catalog.kept(None, self.folder)).parent is None:
-                raise InputError(f"{current.id!r} is the first version of {self.folder}: there is none to go back to")
-            if not (version := catalog.kept(current.parent if to is None else to, self.folder)).accepted:
+            target = to
+            if target is None:
+                current = catalog.kept(None, self.folder)
+                target = current.parent
+                if target is None:
+                    raise InputError(
+                        f"{current.id!r} is the first version of {self.folder}: there is none to go back to"
+                    )
+            version = catalog.kept(target, self.folder)
+            if not version.accepted:
                 raise InputError(f"{version.id!r} was refused ({version.refusal}): only `sgspark promote` takes it")
             return version
 
-        return self._point_at(choose)
+        return self._make_current(choose)
 
     def promote(self, id: str) -> str:
         """Make the version `id` current, whatever the gates said."""
-        return self._point_at(lambda catalog: catalog.kept(id, self.folder))
+        return self._make_current(lambda catalog: catalog.kept(id, self.folder))
 
     def prune(self, keep: int = KEEP, dry_run: bool = False) -> list[str]:
         """Delete all versions but `keep`, and return their ids.
@@ -85,7 +93,9 @@ class Store:
         The current one stays, then its parent, then the newest that have been current, and last the newest refused.
         """
         if not isinstance(keep, int) or keep < 1:
-            raise InputError(f"--keep must be 1 or more, since the current version always stays, not {keep!r}")
+            raise InputError(
+                f"{option('keep')} must be 1 or more, since the current version always stays, not {keep!r}"
+            )
         before = read_catalog(self.folder)
         if dry_run:
             after = _pruned(before, keep)
@@ -107,16 +117,15 @@ class Store:
     # The rest is for `retrain`.
 
     def catalog(self) -> Catalog:
-        """An empty one if the folder is free to become a store."""
+        """The store's catalog, or an empty one if the folder is free to become a store."""
         if is_store(self.folder):
             changes.finish_interrupted(self.folder)
             return read_catalog(self.folder)
         if self.folder.exists() and not self.folder.is_folder():
             raise InputError(f"the store {self.folder} is a file: name a store, or a new or empty folder")
         names = (entry.base_name for entry in self.folder.entries())
-        if any(not name.startswith(("_", ".")) and name != "lost+found" for name in names) and not is_store(
-            self.folder
-        ):
+        holds_files = any(not name.startswith(("_", ".")) and name != "lost+found" for name in names)
+        if holds_files and not is_store(self.folder):  # another first run may just have made it a store
             raise InputError(f"{self.folder} holds files, but no {CATALOG}: name a store, or a new or empty folder")
         return Catalog()
 
@@ -131,16 +140,17 @@ class Store:
                 self._check_held = lambda: None
 
     def new_folder(self, id: str) -> Location:
-        """For a candidate. What a killed run left of one goes first."""
+        """Make the folder for a candidate, after deleting any that a killed run left."""
         last = _last_number(self.catalog())
         if last + 1 in self._folders().values():
             last += 1
             self._check_held()  # or else that folder may be a live run's
             self._sweep(changes.commit(self.folder, lambda catalog: _abandoned(catalog, last)))
-        elif not is_store(self.folder):  # so that versions with no catalog are never taken for such leavings
+        elif not is_store(self.folder):  # the catalog comes first, so a store without one is known to be damaged
             changes.commit(self.folder, lambda catalog: catalog)
         self._check_held()
-        (folder := self.folder / VERSIONS / run_ids.new_folder(id, last + 1)).make_folder()
+        folder = self.folder / VERSIONS / run_ids.new_folder(id, last + 1)
+        folder.make_folder()
         return folder
 
     def add(self, version: Version, removed: Iterable[str]) -> None:
@@ -171,7 +181,7 @@ class Store:
             )
         self._sweep(catalog)
 
-    def _point_at(self, choose: Callable[[Catalog], Version]) -> str:
+    def _make_current(self, choose: Callable[[Catalog], Version]) -> str:
         seen = read_catalog(self.folder)
         version = choose(seen)
 
@@ -181,7 +191,9 @@ class Store:
                     f"another command changed {self.folder} meanwhile, and its current version is now "
                     f"{catalog.current!r}: see `sgspark versions {self.folder}` before running again"
                 )
-            record = Opened.at(folder_of(self.folder, version)).record  # a damaged version must not become current
+            record = StoredVersion.at(
+                folder_of(self.folder, version)
+            ).record  # a damaged version must not become current
             if any(check.gate == "finite" and not check.passed for check in record.checks):
                 raise InputError(f"{version.id!r} has weights that are not finite, so it can never be current")
             return catalog.with_current(version.id)
@@ -205,7 +217,8 @@ class Store:
 def _pruned(catalog: Catalog, keep: int) -> Catalog:
     newest = catalog.versions[::-1]
     ranked = [*itertools.islice(catalog.line(), 2), *(version for version in newest if version.accepted), *newest]
-    going = set(list(dict.fromkeys(version.id for version in ranked if not version.pruned))[keep:])
+    ranked_ids = list(dict.fromkeys(version.id for version in ranked if not version.pruned))
+    going = set(ranked_ids[keep:])
     return replace(catalog, versions=tuple(replace(v, pruned=True) if v.id in going else v for v in catalog.versions))
 
 

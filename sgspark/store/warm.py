@@ -21,8 +21,8 @@ from sgspark.io.checksums import FileDigest
 from sgspark.io.location import Location
 from sgspark.model.embeddings import Embeddings
 from sgspark.model.weights_file import write_weights
-from sgspark.store.alignment import Shared, rotation
-from sgspark.store.running_counts import places_in
+from sgspark.store.alignment import SharedWords, rotation
+from sgspark.store.running_counts import positions_in
 
 CURVATURE = 0.05  # c, for each unit of rate * pairs. It was measured: docs/retraining.md has the figures.
 BLOCK_VALUES = 1 << 20
@@ -34,12 +34,10 @@ def matrices_of(model: Embeddings) -> list[np.ndarray]:
 
 
 def write_start(folder: Location, parent: Embeddings, vocabulary: pa.Table, seed: int) -> FileDigest:
-    """The first weights of the words in `vocabulary`: the parent's, and for a new word those of any run."""
-    rows, random, dim = (
-        places_in(vocabulary["word"], parent.vocabulary["word"]),
-        np.random.default_rng(seed),
-        parent.dim,
-    )
+    """The first weights of the words in `vocabulary`: the parent's, and random ones for a new word."""
+    rows = positions_in(vocabulary["word"], parent.vocabulary["word"])
+    random = np.random.default_rng(seed)
+    dim = parent.dim
 
     def blocks() -> Iterator[np.ndarray]:
         for matrix, spread in zip(matrices_of(parent), (1 / dim, 0), strict=True):
@@ -65,14 +63,14 @@ class Blend:
 
     def __init__(self, vocabulary: pa.Table, trained_words: pa.ChunkedArray, trained: Sequence[np.ndarray]) -> None:
         self._vocabulary, self._trained, self._dim = vocabulary, trained, trained[0].shape[1]
-        self._trained_row = places_in(vocabulary["word"], trained_words)
+        self._trained_row = positions_in(vocabulary["word"], trained_words)
         self._parent: Sequence[np.ndarray] = ()
         self._rotation: np.ndarray | None = None
 
     def build_on(self, parent: Embeddings, counts: np.ndarray, seen: np.ndarray, pairs: int, config: Config) -> None:
         """For a warm start. `counts` are the new version's, and `seen` those of the trained words in the input."""
         self._parent = matrices_of(parent)
-        self._parent_row = places_in(self._vocabulary["word"], parent.vocabulary["word"])
+        self._parent_row = positions_in(self._vocabulary["word"], parent.vocabulary["word"])
         both = (self._trained_row >= 0) & (self._parent_row >= 0)
         before = np.zeros(len(seen))
         before[self._trained_row[both]] = counts[both] - seen[self._trained_row[both]]
@@ -80,8 +78,8 @@ class Blend:
         self._part = np.where(self._trained_row >= 0, parts[self._trained_row], 0).astype(np.float32)
 
     def align_to(self, parent: Embeddings) -> bool:
-        """Turn both matrices alike, which changes no score. Returns whether the two have a space in common."""
-        anchors = Shared.of(parent.vocabulary, self._vocabulary).anchors(self._dim)
+        """Rotate both matrices into the parent's space, which changes no score. Returns whether that was possible."""
+        anchors = SharedWords.of(parent.vocabulary, self._vocabulary).anchors(self._dim)
         if parent.dim != self._dim or not anchors.size:
             return False
         moving = np.concatenate([self._rows(matrix, anchors.new) for matrix in (0, 1)])

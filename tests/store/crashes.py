@@ -20,7 +20,7 @@ import pyarrow as pa
 import sgspark
 from sgspark.io.location import Location
 from sgspark.pipeline import retrain
-from sgspark.store.record import Opened
+from sgspark.store.record import StoredVersion
 from tests.store.conftest import QUICK
 
 original, night = map(Path, sys.argv[1:])
@@ -85,7 +85,7 @@ def current():
     if not (path / "store.json").exists():
         return None
     for version in store.versions():
-        assert version["pruned"] or Opened.at(Location.of(version["path"]))
+        assert version["pruned"] or StoredVersion.at(Location.of(version["path"]))
     return store.current
 
 

@@ -12,8 +12,8 @@ import sgspark
 from sgspark.config import Config, TokenizerConfig, values
 from sgspark.model.files import locate
 from sgspark.store import inheritance
-from sgspark.store.functions import behaviour_hash, code_hash
-from sgspark.store.record import Opened
+from sgspark.store.record import StoredVersion
+from sgspark.store.tokenizer_hashes import behaviour_hash, code_hash
 
 SOURCE = """
 SKIP = {"zyx", "wvu"}
@@ -69,7 +69,7 @@ def test_another_function_of_the_same_name_is_refused_and_a_moved_one_is_not(fre
 
 
 def as_format_2(nights, tokenizer):
-    parent = Opened.at(locate(nights.path))
+    parent = StoredVersion.at(locate(nights.path))
     parent.model.card = dataclasses.replace(parent.model.card, settings=Config(tokenizer=tokenizer))
     return parent
 

@@ -1,4 +1,4 @@
-"""Telling one user's tokenizer from another, by hashes that outlast a move to another file or another Python."""
+"""Hashes that identify a user's tokenizer function, and stay the same in another file or another release of Python."""
 
 import ast
 import functools
@@ -26,7 +26,7 @@ _MUTATORS = ("add", "append", "extend", "setdefault", "update")
 
 
 def behaviour_hash(function: Callable[[str], Any]) -> str | None:
-    """None if the function's tokens are random."""
+    """A hash of the function's tokens for the `PROBES`. None if they differ from one call to the next."""
     first, second = ([_tokens(function, text) for text in PROBES] for _ in range(2))
     return _hash(first) if first == second else None
 
@@ -39,7 +39,7 @@ def _tokens(function: Callable[[str], Any], text: str) -> list[str] | None:
 
 
 def code_hash(function: Callable[[str], Any]) -> str | None:
-    """Of its syntax, and of the user's functions and constants that it names. Comments and layout do not count.
+    """A hash of its syntax, and of the user's functions and constants that it names, without comments or layout.
 
     None if there is no source, and for a library's function, whose source changes with each release.
     """
@@ -86,7 +86,11 @@ def _described_function(function: Any, seen: set[int]) -> Any:
         return None
     cells = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
     scope = function.__globals__ | {name: cell.cell_contents for name, cell in cells}
-    body = [node.body] if isinstance(node, ast.Lambda) else node.body[bool(ast.get_docstring(node)) :]
+    body: list[Any]
+    if isinstance(node, ast.Lambda):
+        body = [node.body]
+    else:
+        body = node.body[1:] if ast.get_docstring(node) else node.body
     parts = [part for statement in body for part in ast.walk(statement)]
     names = {part.id for part in parts if isinstance(part, ast.Name)}
     names -= {"__name__", "__file__", *_variables([*ast.walk(node.args), *parts])}
