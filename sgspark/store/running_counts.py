@@ -139,7 +139,7 @@ class RunningCounts:
             )
 
     def _with_new_counts(self, new: pa.Table) -> pa.Table:
-        """The parent's counts, decayed and with `new` added, and then the words that it lacks. `seen` is `new` alone."""
+        """The parent's decayed counts plus `new`, and then the words that it lacks. `seen` is `new` alone."""
         place = positions_in(new["word"], self.counts["word"]).astype(np.int64)
         first_seen = new["word"].filter(place < 0)
         place[place < 0] = len(self.counts) + np.arange(len(first_seen))

@@ -86,16 +86,19 @@ def _described_function(function: Any, seen: set[int]) -> Any:
         return None
     cells = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
     scope = function.__globals__ | {name: cell.cell_contents for name, cell in cells}
-    body: list[Any]
-    if isinstance(node, ast.Lambda):
-        body = [node.body]
-    else:
-        body = node.body[1:] if ast.get_docstring(node) else node.body
+    body = _body(node)
     parts = [part for statement in body for part in ast.walk(statement)]
     names = {part.id for part in parts if isinstance(part, ast.Name)}
     names -= {"__name__", "__file__", *_variables([*ast.walk(node.args), *parts])}
     named = [[name, _described(scope.get(name), seen)] for name in sorted(names)]
     return [_syntax(body), _described([function.__defaults__, function.__kwdefaults__], seen), named]
+
+
+def _body(node: ast.FunctionDef | ast.Lambda) -> list[Any]:
+    """Without its docstring."""
+    if isinstance(node, ast.Lambda):
+        return [node.body]
+    return node.body[1:] if ast.get_docstring(node) else node.body
 
 
 def _definition(function: Any) -> ast.FunctionDef | ast.Lambda | None:

@@ -176,6 +176,7 @@ def test_a_tokenizer_function_must_be_the_models_own(shop, tmp_path):
     (file := tmp_path / "lines.txt").write_text("10 20\n")
     text_model = sgspark.load(save_model(tmp_path / "text", {"10": (1, 0), "20": (0, 1)}))
     with_function = trained_with(text_model, tokenizer=str.split)
+    with_function.card = dataclasses.replace(with_function.card, tokenizer=with_function.card.settings.tokenizer)
     for model, cause in ((with_function, r"function str\.split, not str\.rsplit"), (text_model, "built-in")):
         with pytest.raises(sgspark.InputError, match=f"{cause}.*--tokenizer"):
             evaluate.next_item_recall(model, file, tokenizer=str.rsplit)

@@ -32,7 +32,7 @@ def test_any_id_stays_inside_the_store_and_apart_from_the_others(fresh):
     fresh.path = fresh.folder / "me@work" / "store@home"
     ids = ["../../../out", "Night", "night", "a@b:c/*", "夜"]
     for number, id in enumerate(ids, 1):
-        fresh.run(id, ["a b c"] * 10)
+        fresh.run(id, ["a b c"] * 10, epochs=30)
         assert fresh.load(id).counts[0] == 10 * number
     assert [fresh.load(id).counts[0] for id in ids] == [10, 20, 30, 40, 50]
     assert len({name.lower() for name in os.listdir(fresh.path / "versions")}) == 5
