@@ -39,14 +39,17 @@ def read_corpus(*paths, **settings):
     """What the reader makes of files: the sentences, and the ledger, whose sums are checked here."""
     from sgspark.config import Config
     from sgspark.io.listing import find_files
-    from sgspark.readers.reader import Reader
+    from sgspark.readers.reader import CorpusKind, Reader
 
     config, files = Config().updated(settings), find_files(paths)
-    stream, ledger = Reader.for_files(files, config).read_here(files, slots=3)
+    reader = Reader.for_files(files, config)
+    stream, ledger = reader.read_here(files, slots=3)
     blocks = list(stream)
     ledger = sum((block.ledger for block in blocks), ledger)
     sentences = [sentence for block in blocks for sentence in sentences_of(block) if sentence]
-    used = sum(map(len, sentences)) + ledger.dropped_tokens.total() if config.events.user else len(sentences)
+    used = len(sentences)
+    if reader.kind is CorpusKind.EVENTS:  # a row is a token
+        used = sum(map(len, sentences)) + ledger.dropped_tokens.total()
     assert ledger.rows + ledger.cuts == used + ledger.dropped_rows.total()
     return sentences, ledger
 
@@ -74,12 +77,40 @@ def save_model(folder, vectors, tokenized=True):
     matrix, config, place = np.array(list(vectors.values()), np.float32), Config(), Location.of(folder)
     place.make_folder()
     vocabulary = pa.table({"word": list(vectors), "count": np.arange(len(vectors), 0, -1)})
-    corpus = Corpus(1, 10, 100, len(vectors), 90, tokenized)
-    training = Training("cpu", "numba", 1, 1, 90, 300, 16, 0, 1.0, 0.5, 0.1, 0.0, 10**8, [2.5], [(1.0, 2.5)])
-    digests = write_vocabulary(place, vocabulary), write_weights(place, *matrix.shape, [matrix, -matrix])
-    tokenizer = config.tokenizer if tokenized else None
+    corpus = Corpus(
+        files=1, sentences=10, tokens=100, distinct_words=len(vectors), known_tokens=90, tokenized=tokenized
+    )
+    training = Training(
+        device="cpu",
+        kernel="numba",
+        workers=1,
+        threads=1,
+        triples=90,
+        pairs=300,
+        rounds=16,
+        traffic=0,
+        seconds=1.0,
+        kernel_seconds=0.5,
+        merge_seconds=0.1,
+        checkpoint_seconds=0.0,
+        peak_memory=10**8,
+        epoch_loss=[2.5],
+        loss_curve=[(1.0, 2.5)],
+    )
+    words, dim = matrix.shape
     card = ModelCard(
-        "2027-01-01T00:00:00+00:00", "", *matrix.shape, tokenizer, config, corpus, training, 0, {}, *digests
+        created="2027-01-01T00:00:00+00:00",
+        fingerprint="",
+        words=words,
+        dim=dim,
+        tokenizer=config.tokenizer if tokenized else None,
+        settings=config,
+        corpus=corpus,
+        training=training,
+        resumed_from_round=0,
+        stage_seconds={},
+        vocabulary=write_vocabulary(place, vocabulary),
+        weights=write_weights(place, words, dim, [matrix, -matrix]),
     )
     write_manifest(place / CARD, card)
     return folder

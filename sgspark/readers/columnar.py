@@ -1,24 +1,24 @@
-"""Parquet and ORC files. A split takes the share of the rows that it has of the bytes."""
+"""Parquet and ORC files. A split that covers a fraction of a file's bytes reads that fraction of its row groups."""
 
 import contextlib
 import math
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from fractions import Fraction
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from sgspark.config import InputConfig
+from sgspark.io.compression import codec_of, open_decompressed
 from sgspark.io.location import Location
-from sgspark.readers.columns import Column, ColumnRoles, arrow_columns, find_again
-from sgspark.readers.filetypes import codec_of, format_of
-from sgspark.readers.lines import BLOCK_BYTES, Split, open_decompressed, reading
+from sgspark.readers.columns import Column, ColumnRoles, arrow_columns, match_columns
+from sgspark.readers.filetypes import format_of
+from sgspark.readers.lines import BLOCK_BYTES, Split, reading
 from sgspark.text.ledger import Ledger
 
-MOST_ROWS = 1 << 14  # in a batch: a dictionary can make the values far larger than the file says
+MAX_BATCH_ROWS = 1 << 14  # dictionary encoding can make a batch far larger than the file's metadata says
 
 
 class _Parquet:
@@ -27,10 +27,12 @@ class _Parquet:
         self.schema, self.groups = self.file.schema_arrow, self.file.num_row_groups
         self.rows = self.file.metadata.num_rows
 
-    def group(self, number: int, names: list[str]) -> tuple[int, Any]:
-        about = self.file.metadata.row_group(number)
-        rows = min(1 + BLOCK_BYTES * about.num_rows // max(1, about.total_byte_size), MOST_ROWS)
-        return about.num_rows, self.file.iter_batches(rows, [number], names, use_threads=False)
+    def read_group(self, number: int, names: list[str]) -> tuple[int, Iterable[pa.RecordBatch]]:
+        """The number of rows in a row group, and its batches."""
+        metadata = self.file.metadata.row_group(number)
+        batch_rows = min(1 + BLOCK_BYTES * metadata.num_rows // max(1, metadata.total_byte_size), MAX_BATCH_ROWS)
+        batches = self.file.iter_batches(batch_rows, row_groups=[number], columns=names, use_threads=False)
+        return metadata.num_rows, batches
 
 
 class _Orc:
@@ -41,7 +43,7 @@ class _Orc:
         self.schema, self.groups = self.file.schema, self.file.nstripes
         self.rows = self.file.nrows
 
-    def group(self, number: int, names: list[str]) -> tuple[int, Any]:
+    def read_group(self, number: int, names: list[str]) -> tuple[int, Iterable[pa.RecordBatch]]:
         stripe = self.file.read_stripe(number, names)
         return len(stripe), [stripe]
 
@@ -51,19 +53,20 @@ def columns(file: Location, config: InputConfig, names: list[str]) -> list[Colum
         return arrow_columns(table.schema) if table.rows else []  # pandas gives empty columns no type
 
 
-def read(split: Split, config: InputConfig, wanted: ColumnRoles, ledger: Ledger) -> Iterator[pa.Table]:
+def read(split: Split, config: InputConfig, roles: ColumnRoles, ledger: Ledger) -> Iterator[pa.Table]:
     with _open(split.file, config) as (table, size):
         if not table.rows:
             return
-        names = [column.name for column in find_again(arrow_columns(table.schema), wanted, split.file).values()]
-        # In row groups, and parts of one: pandas writes a million rows as a single group.
+        found = match_columns(arrow_columns(table.schema), roles, split.file)
+        names = [column.name for column in found.values()]
+        # These count row groups, and may fall inside one, since pandas writes a million rows as a single group.
         start, stop = (Fraction(int(min(byte, size)) * table.groups, size) for byte in (split.start, split.stop))
         for number in range(math.floor(start), math.ceil(stop)):
-            rows, batches = table.group(number, sorted(set(names)))
+            rows, batches = table.read_group(number, sorted(set(names)))
             first, last = (math.floor((end - number) * rows) for end in (start, stop))
-            for batch in batches:
+            for batch in batches:  # `first` and `last` count rows from the start of this batch
                 if first < len(batch):
-                    yield pa.table([batch[name] for name in names], list(wanted))[max(first, 0) : last]
+                    yield pa.table([batch[name] for name in names], list(roles))[max(first, 0) : last]
                 first, last = first - len(batch), last - len(batch)
                 if last <= 0:
                     break
@@ -71,6 +74,7 @@ def read(split: Split, config: InputConfig, wanted: ColumnRoles, ledger: Ledger)
 
 @contextlib.contextmanager
 def _open(file: Location, config: InputConfig) -> Iterator[tuple[_Parquet | _Orc, int]]:
+    """The file, and its size in bytes once it is decompressed."""
     with reading(file), contextlib.ExitStack() as stack:
         stream = stack.enter_context(file.open())
         # In a.parquet.gzip, as pandas' manual names it, only the pages inside are compressed.
@@ -79,4 +83,5 @@ def _open(file: Location, config: InputConfig) -> Iterator[tuple[_Parquet | _Orc
             with open_decompressed(file) as content:
                 shutil.copyfileobj(content, copy, BLOCK_BYTES)
             stream = pa.PythonFile(copy, "r")
-        yield (_Orc if format_of(file, config) == "orc" else _Parquet)(stream), stream.size()
+        table = _Orc(stream) if format_of(file, config) == "orc" else _Parquet(stream)
+        yield table, stream.size()

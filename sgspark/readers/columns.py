@@ -1,5 +1,6 @@
-"""Which columns of a table to read."""
+"""Which columns of a table to read, and the kind of corpus that they make."""
 
+import enum
 import unicodedata
 from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple, TypeAlias
@@ -8,8 +9,11 @@ import pyarrow as pa
 
 from sgspark.config import Config
 from sgspark.errors import InputError, printable, without_secrets
+from sgspark.option_names import option
 
-# A field is CSV's: text that looks like a number or a date, and so is read only on request.
+MAX_LISTED_COLUMNS = 50  # in a message
+
+# What a column holds. "field" is a CSV column of numbers or dates, which is read as text only if the user names it.
 Kind = Literal["text", "tokens", "field", "number", "time", "other"]
 
 
@@ -22,12 +26,32 @@ class Column(NamedTuple):
 ColumnRoles: TypeAlias = Mapping[str, Column]  # by role: `corpus`, or `user`, `item` and perhaps `time`
 TEXT: ColumnRoles = {"corpus": Column("text", "string", "text")}
 
-_ROLES: dict[str, tuple[str, str, tuple[Kind, ...]]] = {
-    "corpus": ("--column", "text, or arrays of strings or integers", ("text", "tokens", "field")),
-    "user": ("--user", "strings or numbers", ("text", "field", "number")),
-    "item": ("--item", "strings or integers", ("text", "field", "number")),
-    "time": ("--time", "times or numbers", ("text", "field", "number", "time")),
+
+class CorpusKind(enum.Enum):
+    TEXT = "text"  # a row is a sentence, which a tokenizer splits
+    TOKENS = "tokens"  # a row is an array of ready tokens
+    EVENTS = "events"  # a row is one item of one user, and a session is a sentence
+
+
+class _Role(NamedTuple):
+    setting: str  # the one that names its column
+    contents: str  # `kinds`, in words
+    kinds: tuple[Kind, ...]
+
+
+_ROLES = {
+    "corpus": _Role("column", "text, or arrays of strings or integers", ("text", "tokens", "field")),
+    "user": _Role("user", "strings or numbers", ("text", "field", "number")),
+    "item": _Role("item", "strings or integers", ("text", "field", "number")),
+    "time": _Role("time", "times or numbers", ("text", "field", "number", "time")),
 }
+
+
+def corpus_kind(roles: ColumnRoles) -> CorpusKind:
+    """The chosen columns alone decide the kind of corpus. No later step infers it from the settings."""
+    if "corpus" not in roles:
+        return CorpusKind.EVENTS
+    return CorpusKind.TOKENS if roles["corpus"].kind == "tokens" else CorpusKind.TEXT
 
 
 def names_given(config: Config) -> dict[str, str | None]:
@@ -36,25 +60,32 @@ def names_given(config: Config) -> dict[str, str | None]:
     if events == Config().events:
         return {"corpus": config.input.column}
     if not events.user or not events.item or config.input.column:
-        raise InputError("a table of events needs --user and --item, and takes no --column: name those two columns")
+        raise InputError(
+            f"a table of events needs {option('user')} and {option('item')}, and takes no {option('column')}: "
+            "name those two columns"
+        )
     if not events.time and not config.sampling.baskets:
-        raise InputError("events need --time to put them in order, or --baskets if they have none")
-    return {role: name for role in ("user", "item", "time") if (name := getattr(events, role))}
+        raise InputError(
+            f"events need {option('time')} to put them in order, or {option('baskets', True)} if they have none"
+        )
+    names = {"user": events.user, "item": events.item, "time": events.time}
+    return {role: name for role, name in names.items() if name}
 
 
-def plain(name: str) -> str:
-    """What the spellings of one name have in common: `User ID`, `user_id` and `userId`."""
+def normalized_name(name: str) -> str:
+    """A column's name without case, spaces, `_` or `-`, so that `User ID`, `user_id` and `userId` are equal."""
     return "".join(c for c in unicodedata.normalize("NFKC", name).casefold() if not c.isspace() and c not in "_-")
 
 
 def choose(columns: Sequence[Column], names: Mapping[str, str | None], table: object) -> dict[str, Column]:
+    """The column for each role in `names`. `table` is what errors call the table."""
     return {role: _choose(columns, role, name, table) for role, name in names.items()}
 
 
-def find_again(columns: Sequence[Column], wanted: ColumnRoles, table: object) -> dict[str, Column]:
-    """The columns that were chosen in the first file, in another."""
-    found = choose(columns, {role: column.name for role, column in wanted.items()}, table)
-    if any((found[role].kind == "tokens") != (column.kind == "tokens") for role, column in wanted.items()):
+def match_columns(columns: Sequence[Column], roles: ColumnRoles, table: object) -> dict[str, Column]:
+    """Find, among another file's `columns`, those that were chosen in the first file."""
+    found = choose(columns, {role: column.name for role, column in roles.items()}, table)
+    if corpus_kind(found) is not corpus_kind(roles):
         raise mixed_kinds(table)
     return found
 
@@ -64,24 +95,30 @@ def mixed_kinds(table: object) -> InputError:
 
 
 def _choose(columns: Sequence[Column], role: str, name: str | None, table: object) -> Column:
-    flag, holding, kinds = _ROLES[role]
+    setting, contents, kinds = _ROLES[role]
     if name:
-        named = [c for c in columns if c.name == name] or [c for c in columns if plain(c.name) == plain(name)]
+        named = [column for column in columns if column.name == name]
+        named = named or [column for column in columns if normalized_name(column.name) == normalized_name(name)]
         found = [column for column in named if column.kind in kinds]
         cause = without_secrets(f"no usable column {name!r}" if named else f"no column {name!r}")
     else:
         found = [column for column in columns if column.kind in ("text", "tokens")]
         if all(column.kind == "text" for column in found):
-            found = [column for column in found if plain(column.name) == "text"] or found
+            found = [column for column in found if normalized_name(column.name) == "text"] or found
         cause = "no column of text or tokens"
     if len(found) == 1:
         return found[0]
-    listed = ", ".join(map(described, columns[:50])) or "none"
-    events = "; for a table of events, give --user, --time and --item; for a basket on each line, --format text"
-    raise InputError(
-        f"{table} has {'several columns that could be meant' if found else cause}: give {flag} the name of one that "
-        f"holds {holding}{'' if name else events}. Its columns are: {listed}{', ...' * (len(columns) > 50)}"
-    )
+
+    if found:
+        cause = "several columns that could be meant"
+    remedy = f"give {option(setting)} the name of one that holds {contents}"
+    if not name:
+        remedy += f"; for a table of events, give {option('user')}, {option('time')} and {option('item')}"
+        remedy += f"; for a basket on each line, {option('format', 'text')}"
+    listed = ", ".join(map(described, columns[:MAX_LISTED_COLUMNS])) or "none"
+    if len(columns) > MAX_LISTED_COLUMNS:
+        listed += ", ..."
+    raise InputError(f"{table} has {cause}: {remedy}. Its columns are: {listed}")
 
 
 def described(column: Column) -> str:

@@ -1,12 +1,12 @@
-"""What a file's name says about its format and its compression."""
+"""What a file's name says about its format."""
 
 import posixpath
 
 from sgspark.config import InputConfig
 from sgspark.errors import InputError
+from sgspark.io.compression import CODECS, codec_of
 from sgspark.io.location import Location
 
-CODECS = {".gz": "gzip", ".gzip": "gzip", ".bz2": "bz2", ".zst": "zstd", ".zstd": "zstd", ".lz4": "lz4", ".xz": "xz"}
 FORMATS = {
     **dict.fromkeys((".jsonl", ".ndjson", ".json"), "jsonl"),
     **dict.fromkeys((".csv", ".psv"), "csv"),
@@ -23,10 +23,6 @@ _REMEDIES = {
     ),
     **dict.fromkeys((".pdf", ".doc", ".docx"), "save its text"),
 }
-
-
-def codec_of(file: Location) -> str | None:
-    return CODECS.get(posixpath.splitext(file.name.lower())[1])
 
 
 def format_of(file: Location, config: InputConfig) -> str:

@@ -2,8 +2,9 @@
 
 import contextlib
 import functools
+import itertools
 import json
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from typing import Any
 
 import pyarrow as pa
@@ -11,14 +12,16 @@ import pyarrow as pa
 from sgspark.config import InputConfig
 from sgspark.errors import InputError
 from sgspark.io.location import Location
-from sgspark.readers.columns import Column, ColumnRoles, Kind, described, plain
+from sgspark.option_names import option
+from sgspark.readers.columns import Column, ColumnRoles, Kind, described, normalized_name
 from sgspark.readers.lines import Split, decodable_lines, read_blocks
 from sgspark.text.ledger import Ledger
 
-SKIP = "repair it, or drop such rows with --skip-malformed"
+MAX_SAMPLED_BLOCKS = 16  # searched for a key that the user named
+_REMEDY = f"repair it, or drop such rows with {option('skip_malformed', True)}"
 # pandas and Python write a missing value as NaN.
-_TYPED = json.JSONDecoder(parse_constant=lambda _: None, strict=False)
-_AS_TEXT = json.JSONDecoder(
+_TYPED_DECODER = json.JSONDecoder(parse_constant=lambda _: None, strict=False)
+_NUMBERS_AS_TEXT_DECODER = json.JSONDecoder(
     parse_constant=lambda _: None, strict=False, parse_int=str, parse_float=lambda number: number.removesuffix(".0")
 )
 _TYPES: dict[type, tuple[str, Kind]] = {
@@ -28,19 +31,19 @@ _TYPES: dict[type, tuple[str, Kind]] = {
     bool: ("boolean", "other"),
     dict: ("object", "other"),
 }
-_plain_key = functools.lru_cache(1 << 12)(plain)
+_normalized_key = functools.lru_cache(1 << 12)(normalized_name)
 
 
 def columns(file: Location, config: InputConfig, names: list[str]) -> list[Column]:
-    """The keys in the file's first block, each typed by its first value. Goes on to find the `names`."""
+    """The keys in the file's first block, each typed by its first value. Later blocks are searched for `names`."""
     found: dict[str, Column] = {}
-    with contextlib.closing(_records(Split(file), config, _TYPED, Ledger())) as blocks:
-        for _, records in zip(range(16), blocks, strict=False):
+    with contextlib.closing(_read_records(Split(file), config, _TYPED_DECODER, Ledger())) as blocks:
+        for records in itertools.islice(blocks, MAX_SAMPLED_BLOCKS):
             for record in records:
                 for key, value in record.items():
-                    if _plain_key(key) not in found and (typed := _type_of(value)):
-                        found[plain(key)] = Column(key, *typed)
-            if found and all(plain(name) in found for name in names):
+                    if _normalized_key(key) not in found and (typed := _type_of(value)):
+                        found[normalized_name(key)] = Column(key, *typed)
+            if found and all(normalized_name(name) in found for name in names):
                 break
     return list(found.values())
 
@@ -49,67 +52,72 @@ def _type_of(value: Any) -> tuple[str, Kind] | None:
     if not isinstance(value, list):
         return _TYPES.get(type(value))
     types = set(map(type, value)) - {type(None)}
-    return ("array", "tokens" if types <= {str, int} else "other") if types else None
+    if not types:
+        return None
+    return "array", "tokens" if types <= {str, int} else "other"
 
 
-def read(split: Split, config: InputConfig, wanted: ColumnRoles, ledger: Ledger) -> Iterator[pa.Table]:
-    rows, unseen = 0, {plain(column.name): column.name for column in wanted.values()}
-    for records in _records(split, config, _AS_TEXT, ledger):
+def read(split: Split, config: InputConfig, roles: ColumnRoles, ledger: Ledger) -> Iterator[pa.Table]:
+    rows = 0
+    unseen = {normalized_name(column.name): column.name for column in roles.values()}
+    for records in _read_records(split, config, _NUMBERS_AS_TEXT_DECODER, ledger):
         rows += len(records)
-        unseen = {key: name for key, name in unseen.items() if not any(key in map(_plain_key, r) for r in records)}
+        unseen = {key: name for key, name in unseen.items() if not any(key in map(_normalized_key, r) for r in records)}
         try:
-            table = _table(records, wanted)
+            table = _to_table(records, roles)
         except (ValueError, TypeError):
-            table = _table([r for r in records if _is_usable(r, wanted, split.file, config, ledger)], wanted)
+            usable = [record for record in records if _is_usable(record, roles, split.file, config, ledger)]
+            table = _to_table(usable, roles)
         yield table
-    # Spark leaves null values out, so a record may lack a key. If a whole file does, it has another name for it.
+    # Spark leaves null values out, so a record may lack a key. A file that never has it must call it otherwise.
     if rows and unseen and not split.start and not config.skip_malformed:
-        raise InputError(f"no record of {split.file} has the key {min(unseen.values())!r}: {SKIP}")
+        raise InputError(f"no record of {split.file} has the key {min(unseen.values())!r}: {_REMEDY}")
 
 
-def _table(records: list[dict[str, Any]], wanted: ColumnRoles) -> pa.Table:
+def _to_table(records: list[dict[str, Any]], roles: ColumnRoles) -> pa.Table:
     arrays = {}
-    for role, (name, _, kind) in wanted.items():
-        values = [record[name] if name in record else _respelt(record, name) for record in records]
+    for role, (name, _, kind) in roles.items():
+        values = [record[name] if name in record else _value_by_normalized_key(record, name) for record in records]
         if kind == "tokens" and str in set(map(type, values)):
             raise TypeError("a string is not an array")  # Arrow would take it as one of characters
         arrays[role] = pa.array(values, pa.list_(pa.string()) if kind == "tokens" else pa.string())
     return pa.table(arrays)
 
 
-def _respelt(record: dict[str, Any], name: str) -> Any:
-    return next((value for key, value in record.items() if _plain_key(key) == _plain_key(name)), None)
+def _value_by_normalized_key(record: dict[str, Any], name: str) -> Any:
+    return next((value for key, value in record.items() if _normalized_key(key) == _normalized_key(name)), None)
 
 
-def _is_usable(
-    record: dict[str, Any], wanted: ColumnRoles, file: Location, config: InputConfig, ledger: Ledger
-) -> bool:
+def _is_usable(record: dict[str, Any], roles: ColumnRoles, file: Location, config: InputConfig, ledger: Ledger) -> bool:
     try:
-        _table([record], wanted)
+        _to_table([record], roles)
     except UnicodeError:
         if not config.skip_undecodable:
             raise InputError(
                 f"{file} has half of a character's \\u escape in {record!a:.100}: "
-                "repair it, or drop such rows with --skip-undecodable"
+                f"repair it, or drop such rows with {option('skip_undecodable', True)}"
             ) from None
         ledger.skip("undecodable")
     except (ValueError, TypeError):
         if not config.skip_malformed:
-            types = " and ".join(map(described, wanted.values()))
-            raise InputError(f"{file} has a record whose types are not {types}, {record!r:.100}: {SKIP}") from None
+            types = " and ".join(map(described, roles.values()))
+            raise InputError(f"{file} has a record whose types are not {types}, {record!r:.100}: {_REMEDY}") from None
         ledger.skip("malformed")
     else:
         return True
     return False
 
 
-def _records(split: Split, config: InputConfig, decoder: json.JSONDecoder, ledger: Ledger) -> Any:
-    """Lists of a block's objects."""
+def _read_records(
+    split: Split, config: InputConfig, decoder: json.JSONDecoder, ledger: Ledger
+) -> Generator[list[dict[str, Any]], None, None]:
+    """A list of objects for each block of lines."""
     is_first = not split.start
     for block in read_blocks(split, config.encoding, config.skip_undecodable):
         records = []
         for line in map(bytes.decode, decodable_lines(block, ledger).splitlines()):
-            if not (line := line.strip(" \t\ufeff")):
+            line = line.strip(" \t\ufeff")
+            if not line:
                 continue
             if is_first and (line[0] == "[" or line == "{"):
                 raise InputError(
@@ -126,7 +134,7 @@ def _records(split: Split, config: InputConfig, decoder: json.JSONDecoder, ledge
                 if not config.skip_malformed:
                     cause = getattr(error, "msg", error)
                     raise InputError(
-                        f"{split.file} has a line that is not JSON ({cause}), {line[:80]!r}: {SKIP}"
+                        f"{split.file} has a line that is not JSON ({cause}), {line[:80]!r}: {_REMEDY}"
                     ) from None
                 ledger.skip("malformed")
         yield records

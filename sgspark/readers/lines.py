@@ -5,23 +5,27 @@ import contextlib
 import io
 import lzma
 import math
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from sgspark.batching import batches
 from sgspark.config import InputConfig
 from sgspark.errors import EmptyInputError, InputError
+from sgspark.io.compression import codec_of, open_decompressed
 from sgspark.io.listing import InputFile
 from sgspark.io.location import Location
-from sgspark.readers.filetypes import codec_of, is_divisible
+from sgspark.option_names import option
+from sgspark.readers.filetypes import is_divisible
 from sgspark.text.ledger import Ledger
 
 BLOCK_BYTES = 4 << 20  # also the longest token
 RECORD_BYTES = 256 << 20  # the longest record of a table; a line of plain text may be any length
 TASK_BYTES = 128 << 20
 OPEN_COST = 32 << 10  # opening a file takes about as long as tokenizing this many bytes
+T = TypeVar("T")
 
 # Text holds no NUL, so one can stand for bytes that did not decode until the record around them is known.
 UNDECODABLE = "\0"
@@ -49,15 +53,23 @@ def plan_splits(files: Sequence[InputFile], config: InputConfig, slots: int) -> 
     target = min(max(total // slots + 1, BLOCK_BYTES // 4), TASK_BYTES)
     tasks: list[list[Split]] = []
     room = 0
-    for file in (file for file in files if file.size):
+    for file in files:
+        if not file.size:
+            continue
         divisible = is_divisible(file.location, config)
         for start in range(0, file.size, target if divisible else file.size):
             if room <= 0:
                 tasks.append([])
                 room = target
-            tasks[-1].append(Split(file.location, start, start + target if divisible else math.inf, file))
+            stop = start + target if divisible else math.inf
+            tasks[-1].append(Split(file.location, start, stop, listed=file))
             room -= min(target, file.size - start) + OPEN_COST
     return tasks
+
+
+def block_sized_batches(items: Iterable[T], size_of: Callable[[T], int]) -> Iterator[list[T]]:
+    """Lists that end once they exceed half a block, so that small items are joined and two full blocks never are."""
+    return batches(items, BLOCK_BYTES // 2 + 1, size_of)
 
 
 def read_lines(
@@ -65,27 +77,21 @@ def read_lines(
 ) -> Iterator[pa.Array]:
     """Arrays of about `BLOCK_BYTES` of lines, leaving out empty ones. LF, CRLF and CR all end a line."""
     ledger = ledger or Ledger()
-    held: list[bytes] = []
-    size = 0
-    for split in splits:
-        for block in read_blocks(split, encoding, skip_undecodable, cuts=ledger):
-            held.append(decodable_lines(block, ledger) if skip_undecodable else block)
-            size += len(block)
-            if size > BLOCK_BYTES // 2:
-                yield _lines(held)
-                held, size = [], 0
-    if held:
-        yield _lines(held)
+    blocks = (block for split in splits for block in read_blocks(split, encoding, skip_undecodable, cuts=ledger))
+    for batch in block_sized_batches(blocks, len):
+        yield _to_lines([decodable_lines(block, ledger) for block in batch] if skip_undecodable else batch)
 
 
-def _lines(blocks: list[bytes]) -> pa.Array:
+def _to_lines(blocks: list[bytes]) -> pa.Array:
     text = pa.array([b"\n".join(blocks).replace(b"\r", b"\n")], pa.binary()).view(pa.string())
     lines = pc.split_pattern(text, "\n").flatten()
     return lines.filter(pc.binary_length(lines).cast(pa.bool_()))
 
 
 def decodable_lines(block: bytes, ledger: Ledger) -> bytes:
-    if (mark := UNDECODABLE.encode()) not in block:
+    """`block` without the lines that hold `UNDECODABLE`, which are counted in `ledger`."""
+    mark = UNDECODABLE.encode()
+    if mark not in block:
         return block
     lines = block.splitlines()
     kept = [line for line in lines if mark not in line]
@@ -93,31 +99,38 @@ def decodable_lines(block: bytes, ledger: Ledger) -> bytes:
     return b"\n".join(kept)
 
 
-def read_blocks(split: Split, encoding: str, lenient: bool, cuts: Ledger | None = None) -> Iterator[bytes]:
-    """Whole lines of valid UTF-8. If `lenient`, bytes that do not decode become `UNDECODABLE`.
+def read_blocks(split: Split, encoding: str, skip_undecodable: bool, cuts: Ledger | None = None) -> Iterator[bytes]:
+    """Whole lines of valid UTF-8. If `skip_undecodable`, bytes that do not decode become `UNDECODABLE`.
 
-    Given a ledger for the `cuts`, it cuts very long lines at spaces.
+    If `cuts` is given, a line longer than a block is cut at spaces, and each cut is counted there.
     """
-    errors = "sgspark.mark" if lenient else "strict"
-    remedy = "name its encoding with --encoding (such as cp1252 or utf-16), or drop such rows with --skip-undecodable"
+    errors = "sgspark.mark" if skip_undecodable else "strict"
+    remedy = (
+        f"name its encoding with {option('encoding')} (such as cp1252 or utf-16), "
+        f"or drop such rows with {option('skip_undecodable', True)}"
+    )
     try:
         with reading(split.file), _open_as_utf8(split.file, encoding, errors) as stream:
-            for block in _blocks(stream, split, str(split.file), cuts):
-                if not block.isascii():  # Arrow would pass invalid bytes on without a word
+            for block in _cut_into_blocks(stream, split, str(split.file), cuts):
+                if not block.isascii():  # Arrow would accept invalid UTF-8 silently
                     text = block.decode(errors=errors)
-                    block = (text.encode() if lenient else block).removeprefix(codecs.BOM_UTF8)
-                if b"\0" in block and not lenient:
-                    raise InputError(f"{split.file} holds NUL bytes: if it is text, {remedy}; if not, give --format")
+                    block = (text.encode() if skip_undecodable else block).removeprefix(codecs.BOM_UTF8)
+                if b"\0" in block and not skip_undecodable:
+                    raise InputError(
+                        f"{split.file} holds NUL bytes: if it is text, {remedy}; if not, give {option('format')}"
+                    )
                 yield block
     except UnicodeError as error:
-        near = error.object[max(0, error.start - 20) : error.end + 20] if isinstance(error, UnicodeDecodeError) else ""
-        raise InputError(f"{split.file} is not {encoding} text{f' (at {near!r})' if near else ''}: {remedy}") from None
+        where = ""
+        if isinstance(error, UnicodeDecodeError):
+            where = f" (at {error.object[max(0, error.start - 20) : error.end + 20]!r})"
+        raise InputError(f"{split.file} is not {encoding} text{where}: {remedy}") from None
 
 
 def cut_at_spaces(text: pa.Buffer, cuts: Ledger) -> Iterator[bytes]:
     """A very long value of a table, in the pieces that it would have as a line of a file."""
     line = text.to_pybytes().replace(b"\n", b" ").replace(b"\r", b" ")
-    return _blocks(io.BytesIO(line), Split(Location(None, "")), "a row", cuts)
+    return _cut_into_blocks(io.BytesIO(line), Split(Location(None, "")), "a row", cuts)
 
 
 @contextlib.contextmanager
@@ -132,17 +145,6 @@ def reading(file: Location) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def open_decompressed(file: Location) -> Iterator[Any]:
-    with contextlib.ExitStack() as stack:
-        stream = stack.enter_context(file.open())
-        if (codec := codec_of(file)) == "xz":  # the one that Arrow lacks
-            stream = pa.input_stream(stack.enter_context(lzma.LZMAFile(stream)))
-        elif codec:
-            stream = pa.input_stream(stream, codec)
-        yield stream
-
-
-@contextlib.contextmanager
 def _open_as_utf8(file: Location, encoding: str, errors: str) -> Iterator[Any]:
     with open_decompressed(file) as stream:
         if encoding != "utf-8":
@@ -152,39 +154,55 @@ def _open_as_utf8(file: Location, encoding: str, errors: str) -> Iterator[Any]:
         yield stream
 
 
-def _blocks(stream: Any, split: Split, name: str, cuts: Ledger | None) -> Iterator[bytes]:
-    """Whole lines. One that is longer than a block is cut, if at all, in places that depend on that line alone."""
-    position, buffer = 0, b""  # `buffer` starts at byte `position`
-    if split.start:
-        position = stream.seek(split.start - 1)
-        while (skip := _first_break(buffer)) < 0:
-            position += len(buffer)
-            if position >= split.stop or not (buffer := stream.read(BLOCK_BYTES)):
-                return
-        position, buffer = position + skip + 1, buffer[skip + 1 :]
-    inside_line, size = False, BLOCK_BYTES
+def _cut_into_blocks(stream: Any, split: Split, name: str, cuts: Ledger | None) -> Iterator[bytes]:
+    """Blocks of whole lines. Where a long line is cut depends on that line alone, and not on the splits."""
+    start = _find_first_line(stream, split)
+    if start is None:
+        return
+    position, buffer = start  # `buffer` holds the file's bytes from `position` on
+    inside_line = False  # whether the last block ended at a cut in a long line
+    size = BLOCK_BYTES
     while position < split.stop or inside_line:
         buffer += stream.read(size - len(buffer))
-        if position + len(buffer) >= split.stop and (end := _first_break(buffer, split.stop - 1 - position)) >= 0:
-            yield buffer[:end]
-            return
-        if len(buffer) < size:
+        if position + len(buffer) >= split.stop:
+            end = _first_break(buffer, split.stop - 1 - position)
+            if end >= 0:  # the split's last line ends here
+                yield buffer[:end]
+                return
+        if len(buffer) < size:  # the file ends here
             yield buffer.removesuffix(b"\n")
             return
-        cut = max(buffer.rfind(b"\n"), buffer.rfind(b"\r"))
-        if cut < 0 and cuts is None:
-            if size >= RECORD_BYTES:
-                raise record_too_long(name)
-            size = min(2 * size, RECORD_BYTES)
-            continue
-        if cuts is not None and (inside_line := cut < 0):
-            if (cut := max(buffer.rfind(b" "), buffer.rfind(b"\t"))) <= 0:
+
+        end = max(buffer.rfind(b"\n"), buffer.rfind(b"\r"))
+        inside_line = False
+        if end < 0:
+            if cuts is None:  # a record must stay whole, so the buffer grows
+                if size >= RECORD_BYTES:
+                    raise record_too_long(name)
+                size = min(2 * size, RECORD_BYTES)
+                continue
+            end = max(buffer.rfind(b" "), buffer.rfind(b"\t"))
+            if end <= 0:
                 raise token_too_long(name)
+            inside_line = True
             cuts.cut()
-        yield buffer[:cut]
-        cut += not inside_line  # the space stays, so that no piece is empty
-        position, buffer = position + cut, buffer[cut:]
+        yield buffer[:end]
+        consumed = end if inside_line else end + 1  # the space at a cut stays, so that the next piece is not empty
+        position, buffer = position + consumed, buffer[consumed:]
         size = BLOCK_BYTES if cuts is not None else min(len(buffer) + BLOCK_BYTES, RECORD_BYTES)
+
+
+def _find_first_line(stream: Any, split: Split) -> tuple[int, bytes] | None:
+    """The position of the first line that starts in `split`, and the bytes already read from there. None if none."""
+    if not split.start:
+        return 0, b""
+    position = stream.seek(split.start - 1)
+    while position < split.stop and (buffer := stream.read(BLOCK_BYTES)):
+        line_break = _first_break(buffer)
+        if line_break >= 0:
+            return position + line_break + 1, buffer[line_break + 1 :]
+        position += len(buffer)
+    return None
 
 
 def record_too_long(name: object) -> InputError:

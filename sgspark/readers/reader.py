@@ -4,10 +4,9 @@
                                       ├─► rows ──┤
     a DataFrame's ─ rows_of_batches ──┘          └─ to_events ─► events ─ make_sessions ────► tokens
 
-Whoever drives a `Reader` only decides where its steps run: on Spark, on threads or, with `read_here`, in this process.
+A `Reader` defines the steps, and an engine runs them. `read_here` runs them all on the calling thread.
 """
 
-import enum
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -15,22 +14,21 @@ from typing import Any
 
 import pyarrow as pa
 
-from sgspark.config import Config
+from sgspark.config import ITEM_TOKENIZER, Config
 from sgspark.engines.local import LocalEngine
 from sgspark.engines.protocol import Dataset, Engine
 from sgspark.io.listing import InputFile, check_unchanged, errors_explained_by_changes
-from sgspark.readers.columns import TEXT, ColumnRoles
+from sgspark.readers.columns import TEXT, ColumnRoles, CorpusKind, corpus_kind
+from sgspark.readers.events import to_events
 from sgspark.readers.lines import Split, plan_splits
 from sgspark.readers.rows import Rows, in_blocks, to_tokens
-from sgspark.readers.tables import checked, choose_columns, choose_tokenizer, read_tables
+from sgspark.readers.tables import choose_columns, read_tables, validated
+from sgspark.text.item_lines import holds_ids
 from sgspark.text.ledger import Ledger
-from sgspark.text.tokenizer import Tokens
+from sgspark.text.list_text import holds_lists
+from sgspark.text.tokenizer import Tokens, sample_of
 
-
-class CorpusKind(enum.Enum):
-    TEXT = "text"  # a row is a sentence, which a tokenizer splits
-    TOKENS = "tokens"  # a row is an array of ready tokens
-    EVENTS = "events"  # a row is one item of one user, and a session is a sentence
+__all__ = ["CorpusKind", "Reader"]
 
 
 @dataclass(frozen=True)
@@ -40,20 +38,21 @@ class Reader:
 
     @classmethod
     def for_files(cls, files: Sequence[InputFile], config: Config) -> "Reader":
+        """Choose the columns and, unless the user has, the tokenizer."""
         with errors_explained_by_changes(files):
-            wanted = choose_columns(files, config) or TEXT
-            return cls(choose_tokenizer(files, config, wanted), wanted)
+            columns = choose_columns(files, config) or TEXT
+            may_choose_tokenizer = config.run.tokenizer_unset and corpus_kind(columns) is CorpusKind.TEXT
+            if may_choose_tokenizer and _hold_items(files, config, columns):
+                return cls(config.with_tokenizer(ITEM_TOKENIZER), columns)
+        return cls(config.with_tokenizer({}), columns)
 
     @property
     def kind(self) -> CorpusKind:
-        """The one place that says so. Everything after the choice of columns asks here."""
-        if "corpus" not in self.columns:
-            return CorpusKind.EVENTS
-        return CorpusKind.TOKENS if self.columns["corpus"].kind == "tokens" else CorpusKind.TEXT
+        return corpus_kind(self.columns)
 
     @property
     def column_names(self) -> list[str]:
-        """None for plain text."""
+        """Empty for plain text."""
         return [] if self.columns is TEXT else [column.name for column in self.columns.values()]
 
     def plan(self, files: Sequence[InputFile], slots: int) -> list[list[Split]]:
@@ -70,35 +69,51 @@ class Reader:
     def rows_of_splits(self, splits: Iterable[Split]) -> Iterator[Rows]:
         """Stops the run if a file, once it has been read, is not the one that was listed."""
         splits = list(splits)
-        files, ledger = {split.listed for split in splits if split.listed}, Ledger()
+        files = {split.listed for split in splits if split.listed}
+        ledger = Ledger()
         with errors_explained_by_changes(files):
             yield from in_blocks(read_tables(splits, self.config.input, self.columns, ledger), ledger)
         check_unchanged(files)
 
     def rows_of_batches(self, batches: Iterable[pa.RecordBatch], name: str) -> Iterator[Rows]:
-        """The `batches` hold the wanted columns, named by their roles."""
+        """The `batches` hold the chosen columns, named by their roles. Errors call their source `name`."""
         ledger = Ledger()
-        return in_blocks((checked(pa.table(batch), name, self.config.input, ledger) for batch in batches), ledger)
+        return in_blocks((validated(pa.table(batch), name, self.config.input, ledger) for batch in batches), ledger)
 
     def parse(self, blocks: Iterable[Rows]) -> Iterator[Any]:
-        """All that can be made of each block alone: its tokens, or its events."""
-        step: Any = to_tokens
+        """The step that needs only one block at a time: rows become `Tokens`, or `Events`."""
         if self.kind is CorpusKind.EVENTS:
-            from sgspark.readers.events import to_events as step  # it loads Numba, which text does not need
-
-        for rows in blocks:
-            yield from step(rows, self.config)
+            for rows in blocks:
+                yield to_events(rows, self.config)
+        else:
+            for rows in blocks:
+                yield from to_tokens(rows, self.config)
 
     def finish(self, engine: Engine, parsed: Dataset) -> tuple[Dataset, Ledger]:
-        """The blocks of tokens from the whole input's `parse`, and the ledger of whatever is in none of theirs."""
+        """The step that needs the whole input: events are grouped into sessions, and tokens pass through.
+
+        Returns blocks of `Tokens`, and a ledger to add to those that the blocks carry.
+        """
         if self.kind is not CorpusKind.EVENTS:
             return parsed, Ledger()
-        from sgspark.readers.sessions import make_sessions
+        from sgspark.readers.sessions import make_sessions  # it loads Numba, which text does not need
 
         return make_sessions(engine, parsed, self.config)
 
     def read_here(self, files: Sequence[InputFile], slots: int = 1) -> tuple[Iterator[Tokens], Ledger]:
-        """`finish`, in this process. Text is read a block at a time, and events all at once."""
+        """Every step, on this thread. Text is read a block at a time, and events all at once."""
         engine = LocalEngine(threads=1)
-        blocks, ledger = self.finish(engine, engine.map(self.read_rows(engine, files, slots), self.parse))
+        rows = self.read_rows(engine, files, slots)
+        blocks, ledger = self.finish(engine, engine.map(rows, self.parse))
         return engine.stream(blocks), ledger
+
+
+def _hold_items(files: Sequence[InputFile], config: Config, columns: ColumnRoles) -> bool:
+    """Whether the first block of the largest file holds ids or lists, and not prose."""
+    largest = max(files, key=lambda file: file.size)
+    tables = read_tables([Split(largest.location)], config.input, columns, Ledger())
+    first = next(filter(len, tables), None)
+    if first is None:
+        return False
+    sample = sample_of(first["corpus"].combine_chunks())
+    return holds_lists(sample) or holds_ids(sample)

@@ -10,11 +10,14 @@ import pyarrow.compute as pc
 
 from sgspark.config import MOST_IN_BASKET, Config
 from sgspark.errors import InputError
-from sgspark.readers import lines as text
+from sgspark.option_names import option
+from sgspark.readers import lines
 from sgspark.text.item_lines import holds_ids
 from sgspark.text.ledger import Ledger
 from sgspark.text.list_text import holds_lists, parse_lists
-from sgspark.text.tokenizer import Tokens, call_tokenizer, ready_tokens, sample_of, tokenize, without
+from sgspark.text.tokenizer import Tokens, call_tokenizer, drop_stop_words, ready_tokens, sample_of, tokenize
+
+TABLE_OVERHEAD_BYTES = 1024  # added to each table's size, so that a block does not join countless tiny ones
 
 
 class Rows(NamedTuple):
@@ -24,32 +27,23 @@ class Rows(NamedTuple):
 
 def in_blocks(tables: Iterable[pa.Table], ledger: Ledger) -> Iterator[Rows]:
     """The rows in tables of about `BLOCK_BYTES`, each with what the reader has entered in `ledger` since the last."""
-    for _, alike in itertools.groupby(filter(len, tables), lambda table: table.schema):
-        held, size = [], 0
-        for table in itertools.chain.from_iterable(map(_divided, alike)):
-            held.append(table)
-            if (size := size + table.nbytes + 1024) > text.BLOCK_BYTES // 2:
-                yield _counted(held, ledger)
-                held, size = [], 0
-        if held:
-            yield _counted(held, ledger)
+    for _, same_schema in itertools.groupby(filter(len, tables), lambda table: table.schema):
+        pieces = itertools.chain.from_iterable(map(_halved_to_size, same_schema))
+        for batch in lines.block_sized_batches(pieces, lambda table: table.nbytes + TABLE_OVERHEAD_BYTES):
+            ledger.rows += sum(map(len, batch))
+            yield Rows(pa.concat_tables(batch).combine_chunks(), ledger.take())
     if ledger != Ledger():
         yield Rows(None, ledger.take())
 
 
-def _divided(table: pa.Table) -> Iterator[pa.Table]:
-    if table.nbytes > 2 * text.BLOCK_BYTES and (half := len(table) // 2):
-        yield from _divided(table[:half])
-        yield from _divided(table[half:])
-    elif table.nbytes > text.RECORD_BYTES:
-        raise text.record_too_long("the input")
+def _halved_to_size(table: pa.Table) -> Iterator[pa.Table]:
+    if table.nbytes > 2 * lines.BLOCK_BYTES and (half := len(table) // 2):
+        yield from _halved_to_size(table[:half])
+        yield from _halved_to_size(table[half:])
+    elif table.nbytes > lines.RECORD_BYTES:
+        raise lines.record_too_long("the input")
     else:
         yield table
-
-
-def _counted(tables: list[pa.Table], ledger: Ledger) -> Rows:
-    ledger.rows += sum(map(len, tables))
-    return Rows(pa.concat_tables(tables).combine_chunks(), ledger.take())
 
 
 def to_tokens(rows: Rows, config: Config) -> Iterator[Tokens]:
@@ -57,52 +51,65 @@ def to_tokens(rows: Rows, config: Config) -> Iterator[Tokens]:
     table, ledger = rows
     column = pa.array([], pa.string()) if table is None else table.column(0).chunk(0)
     if not (pa.types.is_nested(column.type) or config.tokenizer.pattern or config.run.tokenizer):
-        if holds_lists(sample := sample_of(column)):
-            lists = parse_lists(column, config.input.skip_malformed)
-            ledger.dropped_rows["malformed"] += len(column) - len(lists)
-            column = lists
-        elif config.run.tokenizer_unset and holds_ids(sample):
-            raise InputError(
-                f"the rows hold ids, as in {sample[0]!r:.60}: give --split items --no-lowercase to keep them whole, "
-                "or --split words to cut them into words"
-            )
-    for part in [column] if pa.types.is_nested(column.type) else _within_size(column, ledger):
-        if pa.types.is_nested(part.type):
-            block, length = exact_tokens(part, config, ledger), pc.list_value_length(part)
-        elif function := config.run.tokenizer:
-            block, length = exact_tokens(call_tokenizer(part, function), config, ledger), pc.binary_length(part)
+        column = _parse_if_lists(column, config, ledger)
+    is_arrays = pa.types.is_nested(column.type)
+    for part in [column] if is_arrays else _cut_long_rows(column, ledger):
+        if is_arrays:
+            block = exact_tokens(part, config, ledger)
+        elif config.run.tokenizer:
+            block = exact_tokens(call_tokenizer(part, config.run.tokenizer), config, ledger)
         else:
-            block, length = tokenize(part, config.tokenizer, ledger), pc.binary_length(part)
-        filled = pc.sum(length.cast(pa.bool_()), min_count=0).as_py()
-        ledger.dropped_rows.update({"empty": len(part) - filled, "no_tokens": filled - block.sentences})
-        yield finished(block, config, ledger)
+            block = tokenize(part, config.tokenizer, ledger)
+        lengths = pc.list_value_length(part) if is_arrays else pc.binary_length(part)
+        nonempty = pc.sum(lengths.cast(pa.bool_()), min_count=0).as_py()
+        ledger.dropped_rows["empty"] += len(part) - nonempty
+        ledger.dropped_rows["no_tokens"] += nonempty - block.sentences
+        check_limits(block, config)
+        yield block._replace(ledger=ledger.take())
 
 
 def exact_tokens(sentences: pa.Array, config: Config, ledger: Ledger) -> Tokens:
-    return without(ready_tokens(sentences, ledger), config.tokenizer.stop_words, ledger)
+    """Arrays of tokens as they are, less the stop words."""
+    return drop_stop_words(ready_tokens(sentences, ledger), config.tokenizer.stop_words, ledger)
 
 
-def finished(block: Tokens, config: Config, ledger: Ledger) -> Tokens:
-    """`block`, within the limits, with all that is in the ledger."""
-    if (pc.max(pc.binary_length(block.words)).as_py() or 0) > text.BLOCK_BYTES:
-        raise InputError(f"a token is over {text.BLOCK_BYTES >> 20} MiB long: check that the right column is read")
-    if config.sampling.baskets and (most := np.diff(block.offsets).max(initial=0)) > MOST_IN_BASKET:
+def check_limits(block: Tokens, config: Config) -> None:
+    longest_token = pc.max(pc.binary_length(block.words)).as_py() or 0
+    if longest_token > lines.BLOCK_BYTES:
+        raise InputError(f"a token is over {lines.BLOCK_BYTES >> 20} MiB long: check that the right column is read")
+    if config.sampling.baskets:
+        largest_basket = np.diff(block.offsets).max(initial=0)
+        if largest_basket > MOST_IN_BASKET:
+            raise InputError(
+                f"a basket has {largest_basket:,} items, and the limit is {MOST_IN_BASKET:,}: shorten it (for events, "
+                f"with {option('max_per_user')}), or leave out {option('baskets')}"
+            )
+
+
+def _parse_if_lists(strings: pa.Array, config: Config, ledger: Ledger) -> pa.Array:
+    """Lists written as text become arrays. Rows of ids are refused if the default tokenizer would cut them up."""
+    sample = sample_of(strings)
+    if holds_lists(sample):
+        lists = parse_lists(strings, config.input.skip_malformed)
+        ledger.dropped_rows["malformed"] += len(strings) - len(lists)
+        return lists
+    if config.run.tokenizer_unset and holds_ids(sample):
         raise InputError(
-            f"a basket has {most:,} items, and the limit is {MOST_IN_BASKET:,}: shorten it (for events, with "
-            "--max-per-user), or leave out --baskets"
+            f"the rows hold ids, as in {sample[0]!r:.60}: give {option('split', 'items')} and "
+            f"{option('lowercase', False)} to keep them whole, or {option('split', 'words')} to cut them into words"
         )
-    return block._replace(ledger=ledger.take())
+    return strings
 
 
-def _within_size(strings: pa.Array, ledger: Ledger) -> Iterator[pa.Array]:
+def _cut_long_rows(strings: pa.Array, ledger: Ledger) -> Iterator[pa.Array]:
     """Tokenizing takes several times its input's memory, so a very long row goes piece by piece."""
-    is_long = pc.greater_equal(pc.binary_length(strings), text.BLOCK_BYTES).fill_null(False)
+    is_long = pc.greater_equal(pc.binary_length(strings), lines.BLOCK_BYTES).fill_null(False)
     if not is_long.true_count:
         yield strings
         return
     yield strings.filter(pc.invert(is_long))
     for row in pc.indices_nonzero(is_long).to_pylist():
-        cuts = Ledger()
-        for piece in text.cut_at_spaces(strings[row].as_buffer(), cuts):
+        cuts = Ledger()  # apart from `ledger`, which has counted this row once already, and not once a piece
+        for piece in lines.cut_at_spaces(strings[row].as_buffer(), cuts):
             ledger.cuts += cuts.take().cuts
             yield pa.array([piece], pa.string())

@@ -1,22 +1,36 @@
-"""From all the blocks of events to sessions, with the decisions that no block can make alone."""
+"""From events to sessions. They depend on the events alone, never on the order in which those arrive."""
 
 import functools
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from sgspark.batching import batches
 from sgspark.config import Config
 from sgspark.config.values import seconds
 from sgspark.engines.protocol import Dataset, Engine
 from sgspark.errors import InputError
-from sgspark.readers.events import Events, Sessions, to_sessions, user_keys
-from sgspark.readers.times import check_span, is_month_first
+from sgspark.hashing import hash_words, mix_each
+from sgspark.option_names import option
+from sgspark.readers.events import NO_EVENTS, Events
+from sgspark.readers.rows import check_limits, exact_tokens
+from sgspark.readers.times import UNITS, check_are_seconds, is_month_first
 from sgspark.text.ledger import Ledger
+from sgspark.text.tokenizer import Tokens
 
 EVENTS_PER_TASK = 1 << 21
-FEWEST_EVENTS_PER_TASK = 1 << 16  # fewer are not worth a slot
-MOST_ALONE = 0.5  # the share of events that the gap may part from all the others of their user
+MIN_EVENTS_PER_TASK = 1 << 16  # fewer are not worth a slot
+MAX_EVENTS_IN_MEMORY = 25_000_000  # a task's usual share is far less, so only a single user's events come near
+MAX_ISOLATED_SHARE = 0.5  # of the events of users who have several
+
+
+class Sessions(NamedTuple):
+    tokens: Tokens
+    repeat_user_events: int  # events of users who have several
+    isolated_events: int  # those of them that are alone in their session
 
 
 def make_sessions(engine: Engine, events: Dataset, config: Config) -> tuple[Dataset, Ledger]:
@@ -24,39 +38,114 @@ def make_sessions(engine: Engine, events: Dataset, config: Config) -> tuple[Data
     events = engine.persist(events)
     summaries = engine.gather(engine.map(events, lambda blocks: (block.summary for block in blocks)))
     clues = [summary.clues for summary in summaries if summary.clues]
-    month_first, has_gap = is_month_first(clues), bool(config.events.time and seconds(config.events.gap))
-    if has_gap and not config.events.time_format:
-        check_span(clues)
+    month_first = is_month_first(clues)
+    has_gap = bool(config.events.time and seconds(config.events.gap))
+    if has_gap and not config.events.time_format:  # with no gap only the order matters, and any unit gives the same
+        check_are_seconds(clues)
 
-    tables = engine.map(events, functools.partial(_settled, month_first=month_first))
     total = sum(summary.events for summary in summaries)
-    parts = max(min(engine.slots, total // FEWEST_EVENTS_PER_TASK), 1 + total // EVENTS_PER_TASK)
-    by_user = engine.shuffle(engine.map(tables, _in_batches), user_keys, parts)
-    sessions = engine.map(by_user, functools.partial(_sessions, config=config))
+    parts = max(min(engine.slots, total // MIN_EVENTS_PER_TASK), 1 + total // EVENTS_PER_TASK)
+    tables = engine.map(events, functools.partial(_with_date_order, month_first=month_first))
+    by_user = engine.shuffle(tables, _user_keys, parts)
+    sessions = engine.map(by_user, lambda tables: [to_sessions(_in_batches(tables), config)])
     if has_gap:
         sessions = engine.persist(sessions)
-        counts = engine.gather(engine.map(sessions, lambda parts: ((p.alone, p.accompanied) for p in parts)))
-        check_gap(sum(alone for alone, _ in counts), sum(accompanied for _, accompanied in counts), config)
+        _check_gap(engine, sessions, config)
     blocks = engine.map(sessions, lambda parts: (part.tokens for part in parts))
     return blocks, sum((summary.ledger for summary in summaries), Ledger())
 
 
-def check_gap(alone: int, accompanied: int, config: Config) -> None:
-    """A user with one event is no evidence, since no gap would give that event a neighbour."""
-    if alone > MOST_ALONE * accompanied:
+def to_sessions(tables: Iterable[pa.Table], config: Config) -> Sessions:
+    """Given all the events of some users, a sentence for each of their sessions."""
+    ledger = Ledger()
+    events = _collect(tables, config.events.max_per_user, ledger)
+    order, starts_user = _sort_and_cap(events, config.events.max_per_user, ledger)
+    items = events["item"].take(order).combine_chunks()
+
+    starts_session = starts_user.copy()
+    if gap := seconds(config.events.gap):
+        pauses = np.diff(events["time"].to_numpy()[order]).view(np.uint64)  # centuries would overflow int64
+        starts_session[1:] |= pauses > round(gap * UNITS["s"])
+    one_event_users = _count_singles(starts_user)
+    isolated_events = _count_singles(starts_session) - one_event_users
+
+    if config.events.collapse_repeats and len(items):
+        differs_from_previous = np.append(True, pc.not_equal(items[1:], items[:-1]).to_numpy(zero_copy_only=False))
+        kept = starts_session | differs_from_previous
+        ledger.dropped_tokens["repeat"] += len(kept) - int(kept.sum())
+        items, starts_session = items.filter(kept), starts_session[kept]
+    offsets = np.append(np.flatnonzero(starts_session), len(items))
+    tokens = exact_tokens(pa.LargeListArray.from_arrays(offsets, items), config, ledger)
+    check_limits(tokens, config)
+    return Sessions(
+        tokens._replace(ledger=ledger.take()),
+        repeat_user_events=len(order) - one_event_users,
+        isolated_events=isolated_events,
+    )
+
+
+def _collect(tables: Iterable[pa.Table], max_per_user: int | None, ledger: Ledger) -> pa.Table:
+    """All of `tables` as one. The cap is applied as they arrive, so that a bot's events are never all in memory."""
+    events = NO_EVENTS
+    cap_above = MAX_EVENTS_IN_MEMORY // 8
+    for table in tables:
+        events = pa.concat_tables([events, table])
+        if max_per_user and len(events) > cap_above:
+            kept, _ = _sort_and_cap(events, max_per_user, ledger)
+            events = events.take(kept)
+            cap_above = max(cap_above, 2 * len(events))
+        if not max_per_user and len(events) > MAX_EVENTS_IN_MEMORY:
+            raise InputError(
+                f"one user has about {MAX_EVENTS_IN_MEMORY:,} events or more, which is the limit: "
+                f"give {option('max_per_user')}"
+            )
+    return events
+
+
+def _sort_and_cap(events: pa.Table, cap: int | None, ledger: Ledger) -> tuple[np.ndarray, np.ndarray]:
+    """The rows of each user's latest `cap` events, sorted by user and time, and which of them are a user's first.
+
+    A hash breaks ties in time. If the item's id broke them, items with similar ids would always be neighbours.
+    """
+    if not len(events):
+        return np.empty(0, np.int64), np.empty(0, bool)
+    user = events["user"].combine_chunks().dictionary_encode().indices.to_numpy()
+    tie_breaker = mix_each(_user_keys(events), hash_words(events["item"].combine_chunks()))
+    order = np.lexsort((tie_breaker, events["time"].to_numpy(), user))
+    if cap and len(order) > cap:
+        # An event is among its user's latest if the event `cap` places later is another user's.
+        kept = np.append(user[order[:-cap]] != user[order[cap:]], np.ones(cap, bool))
+        ledger.dropped_tokens["over_max_per_user"] += len(order) - int(kept.sum())
+        order = order[kept]
+    return order, np.diff(user[order], prepend=-1) != 0
+
+
+def _check_gap(engine: Engine, sessions: Dataset, config: Config) -> None:
+    """Refuse a gap that isolates most events. Users with one event are ignored, since no gap would help them."""
+    counts = engine.gather(
+        engine.map(sessions, lambda parts: ((part.isolated_events, part.repeat_user_events) for part in parts))
+    )
+    isolated, total = sum(isolated for isolated, _ in counts), sum(total for _, total in counts)
+    if isolated > MAX_ISOLATED_SHARE * total:
         raise InputError(
-            f"a gap of {config.events.gap} leaves {alone:,} of the {accompanied:,} events of users who have several "
+            f"a gap of {config.events.gap} leaves {isolated:,} of the {total:,} events of users who have several "
             f"alone in their sessions, where they teach nothing: if the column {config.events.time} is in another "
-            "unit, name it with --time-format (such as ms); if not, give a longer --gap, or --gap 0"
+            f"unit, name it with {option('time_format')} (such as ms); if not, give a longer {option('gap')}, "
+            f"or {option('gap', '0')}"
         )
 
 
-def _settled(blocks: Iterable[Events], month_first: bool) -> Iterator[pa.Table]:
-    return (block.settled(month_first) for block in blocks)
+def _count_singles(starts: np.ndarray) -> int:
+    """The number of groups of one event, given which events start a group."""
+    return int(np.count_nonzero(starts & np.append(starts[1:], True)))
 
 
-def _sessions(tables: Iterable[pa.Table], config: Config) -> Iterator[Sessions]:
-    yield to_sessions(_in_batches(tables), config)
+def _user_keys(events: pa.Table) -> np.ndarray:
+    return hash_words(events["user"].combine_chunks())
+
+
+def _with_date_order(blocks: Iterable[Events], month_first: bool) -> Iterator[pa.Table]:
+    return _in_batches(block.with_date_order(month_first) for block in blocks)
 
 
 def _in_batches(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:

@@ -1,39 +1,50 @@
-"""About how much there is in files once they are unpacked, which decides how the work is spread."""
+"""Estimates of files' sizes after decompression, which decide how the work is spread."""
 
 from collections.abc import Iterator, Sequence
 
 from sgspark.config import InputConfig
+from sgspark.io.compression import codec_of, open_decompressed
 from sgspark.io.listing import InputFile
 from sgspark.readers.columns import ColumnRoles
-from sgspark.readers.filetypes import COLUMNAR, codec_of, format_of
-from sgspark.readers.lines import BLOCK_BYTES, Split, open_decompressed, reading
+from sgspark.readers.filetypes import COLUMNAR, format_of
+from sgspark.readers.lines import BLOCK_BYTES, Split, reading
 from sgspark.readers.tables import read_tables
 from sgspark.text.ledger import Ledger
 
-EXPANSION = 4  # what is usual
-MEASURED_BYTES, MEASURED_FILES = 48 << 20, 100
+EXPANSION = 4  # the usual compression ratio of text
+MEASURED_BYTES = 48 << 20  # the most that is decompressed only to measure it
+MEASURED_FILES = 100
 
 
-def unpacked_sizes(files: Sequence[InputFile], config: InputConfig, wanted: ColumnRoles) -> list[int]:
-    """Input that looks small is measured, up to a point, since text that repeats itself packs a thousandfold."""
+def unpacked_sizes(files: Sequence[InputFile], config: InputConfig, roles: ColumnRoles) -> list[int]:
+    """Input that looks small is measured, within a budget, since repetitive text compresses a thousandfold."""
     looks_small = sum(file.size for file in files) * EXPANSION <= MEASURED_BYTES and len(files) <= MEASURED_FILES
-    sizes, left = [], MEASURED_BYTES * looks_small
+    budget = MEASURED_BYTES if looks_small else 0
+    sizes = []
     for file in files:
         size = file.size
         if size and (codec_of(file.location) or format_of(file.location, config) in COLUMNAR):
-            measured = 0
-            for piece in _pieces(file, config, wanted) if left > 0 else ():
-                if (measured := measured + piece) >= left:
-                    break
-            left -= measured
-            size = measured if left > 0 else EXPANSION * max(size, measured)
+            measured = _measure(file, config, roles, budget) if budget > 0 else 0
+            budget -= measured
+            size = measured if budget > 0 else EXPANSION * max(size, measured)
         sizes.append(size)
     return sizes
 
 
-def _pieces(file: InputFile, config: InputConfig, wanted: ColumnRoles) -> Iterator[int]:
+def _measure(file: InputFile, config: InputConfig, roles: ColumnRoles, budget: int) -> int:
+    """The file's decompressed size, counted only until it reaches `budget`."""
+    measured = 0
+    for size in _block_sizes(file, config, roles):
+        measured += size
+        if measured >= budget:
+            break
+    return measured
+
+
+def _block_sizes(file: InputFile, config: InputConfig, roles: ColumnRoles) -> Iterator[int]:
     if format_of(file.location, config) in COLUMNAR:
-        yield from (table.nbytes for table in read_tables([Split(file.location)], config, wanted, Ledger()))
+        yield from (table.nbytes for table in read_tables([Split(file.location)], config, roles, Ledger()))
     else:
         with reading(file.location), open_decompressed(file.location) as stream:
-            yield from iter(lambda: len(stream.read(BLOCK_BYTES)), 0)
+            while block := stream.read(BLOCK_BYTES):
+                yield len(block)

@@ -1,4 +1,4 @@
-"""Refusing files that their names pass off as a corpus: records with no extension, and sgspark's own output."""
+"""Refusing files that are named like a corpus but are not one: records with no extension, and sgspark's own output."""
 
 import csv
 import posixpath
@@ -10,19 +10,24 @@ from concurrent.futures import ThreadPoolExecutor
 
 from sgspark.config import Config
 from sgspark.errors import InputError
+from sgspark.io.compression import codec_of, open_decompressed
 from sgspark.io.listing import InputFile
 from sgspark.io.location import Location
+from sgspark.option_names import option
 from sgspark.readers import columnar
-from sgspark.readers.columns import plain
+from sgspark.readers.columns import normalized_name
 from sgspark.readers.csv_layout import SEPARATORS
-from sgspark.readers.filetypes import COLUMNAR, codec_of, format_of
-from sgspark.readers.lines import open_decompressed, reading
+from sgspark.readers.filetypes import COLUMNAR, format_of
+from sgspark.readers.lines import reading
 from sgspark.text.item_lines import is_inside_ids
 
-MOST_FILES, HEAD_BYTES, HEAD_LINES, THREADS = 200, 1 << 16, 200, 16
+MAX_FILES = 200
+HEAD_BYTES = 1 << 16
+HEAD_LINES = 200
+THREADS = 16
 NEARLY_ALL = 0.9
-FEWEST_RECORDS = 3
-FEWEST_RATINGS = 20  # fewer rows of small numbers may be ids
+MIN_RECORDS = 3
+MIN_RATINGS = 20  # fewer rows of small numbers may be ids
 PROSE_WORDS = 4  # in a field, on average
 
 _OWN_MANIFESTS = ("model.json", "prepared.json", "store.json", "projector_config.pbtxt")
@@ -34,7 +39,7 @@ _OWN_TABLES = (
 )
 _OWN_PAGE = re.compile(r"\s*<!doctype html>.{,1000}sgspark", re.IGNORECASE | re.DOTALL)
 _COLUMN_NAME = re.compile(r"(user|item|order|session|product|customer|movie)?id|user|item|text|label|timestamp|rating")
-_OBJECT = re.compile(r"""\s*\[?\s*\{\s*(["'])[^"'\n]*\1\s*:""")
+_JSON_OBJECT = re.compile(r"""\s*\[?\s*\{\s*(["'])[^"'\n]*\1\s*:""")
 _DECIMAL = r"-?\d+(?:\.\d+)?(?:e[+-]?\d+)?"
 _VECTOR = re.compile(rf"\S+(?:[ \t]{_DECIMAL})++\s*")
 _KINDS = {
@@ -48,26 +53,26 @@ _RATING = re.compile(r"[0-5](\.[05])?")
 
 
 def check_contents(files: Sequence[InputFile], config: Config) -> None:
-    """Looks at the start of up to `MOST_FILES` files. An explicit `--format text` is taken at its word."""
+    """Looks at the start of up to `MAX_FILES` files. If the user set the format to text, nothing is checked."""
     if config.input.format == "text":
         return
+    suspects = _likeliest_strays([file for file in files if file.size])
     with ThreadPoolExecutor(THREADS) as pool:
-        list(pool.map(lambda file: _check(file.location, config), _oddest([file for file in files if file.size])))
+        list(pool.map(lambda file: _check(file.location, config), suspects))
 
 
-def _oddest(files: list[InputFile]) -> list[InputFile]:
-    """A stray file is named unlike the others, in its extension or apart from its digits."""
+def _likeliest_strays(files: list[InputFile]) -> list[InputFile]:
+    """The files with the rarest extensions and the rarest names, digits aside."""
 
     def extension(file: InputFile) -> str:
         return posixpath.splitext(file.location.name)[1]
 
-    def family(file: InputFile) -> str:
+    def without_digits(file: InputFile) -> str:
         return re.sub(r"\d+", "", file.location.name)
 
-    extensions, families = Counter(map(extension, files)), Counter(map(family, files))
-    return sorted(files, key=lambda file: (extensions[extension(file)], families[family(file)], -file.size))[
-        :MOST_FILES
-    ]
+    extensions, names = Counter(map(extension, files)), Counter(map(without_digits, files))
+    by_rarity = sorted(files, key=lambda file: (extensions[extension(file)], names[without_digits(file)], -file.size))
+    return by_rarity[:MAX_FILES]
 
 
 def _check(file: Location, config: Config) -> None:
@@ -78,13 +83,7 @@ def _check(file: Location, config: Config) -> None:
         if not codec_of(file) and [column.name for column in columnar.columns(file, config.input, [])] in _OWN_TABLES:
             raise _not_a_corpus(file, "a model's words or vectors")
         return
-    with reading(file), open_decompressed(file) as stream:
-        content = stream.read(HEAD_BYTES)
-    head = content.decode(config.input.encoding, errors="replace").removeprefix("\ufeff")
-    lines = [line for line in re.split(r"[\r\n]+", head) if line.strip()]
-    if len(content) == HEAD_BYTES and len(lines) > 1:
-        lines.pop()  # it is cut short
-    lines = lines[:HEAD_LINES]
+    head, lines = _read_head(file, config.input.encoding)
     is_manifest = (file.name in _OWN_MANIFESTS or head.startswith('{"class"')) and '"sgspark_version"' in head
     if is_manifest or _OWN_PAGE.match(head):
         raise _not_a_corpus(file, "a part of sgspark's own output")
@@ -95,13 +94,25 @@ def _check(file: Location, config: Config) -> None:
         what, remedy = found
         raise InputError(
             f"{file} is plain text by its name, but holds {what}, as in {lines[0][:60]!r}: give {remedy}, "
-            "leave it out, or give --format text to read it as text all the same"
+            f"leave it out, or give {option('format', 'text')} to read it as text all the same"
         )
+
+
+def _read_head(file: Location, encoding: str) -> tuple[str, list[str]]:
+    """The start of a file, and the whole lines in it that are not blank."""
+    with reading(file), open_decompressed(file) as stream:
+        content = stream.read(HEAD_BYTES)
+    head = content.decode(encoding, errors="replace").removeprefix("\ufeff")
+    lines = [line for line in re.split(r"[\r\n]+", head) if line.strip()]
+    if len(content) == HEAD_BYTES and len(lines) > 1:
+        lines.pop()  # it is cut short
+    return head, lines[:HEAD_LINES]
 
 
 def _not_a_corpus(file: Location, what: str) -> InputError:
     return InputError(
-        f"{file} holds {what}, not a corpus: move it out of the input, or give --format text if it is plain text"
+        f"{file} holds {what}, not a corpus: move it out of the input, "
+        f"or give {option('format', 'text')} if it is plain text"
     )
 
 
@@ -123,22 +134,24 @@ def _are_vectors(lines: list[str]) -> bool:
 def _records_in(lines: list[str]) -> tuple[str, str] | None:
     """What the lines hold and the options that read it, or None for prose and for lines of items."""
     if re.match(r"PAR1[\x00-\x1f]", lines[0]):
-        return "Parquet", "--format parquet"
-    is_document = lines[0].strip() in ("{", "[", "[{") and _OBJECT.match("".join(lines[:3]))
-    if is_document or 2 * sum(bool(_OBJECT.match(line)) for line in lines) > len(lines):
-        return "JSON", "--format jsonl"
+        return "Parquet", option("format", "parquet")
+    is_document = lines[0].strip() in ("{", "[", "[{") and _JSON_OBJECT.match("".join(lines[:3]))
+    if is_document or 2 * sum(bool(_JSON_OBJECT.match(line)) for line in lines) > len(lines):
+        return "JSON", option("format", "jsonl")
     lines = [line for line in lines if not line.startswith(("# ", "% "))]
     present = [separator for separator in SEPARATORS if any(separator in line for line in lines)]
     for separator in present or [" "]:
         if _are_delimited(lines, separator):
-            setting = " --set 'input.separator= '" if separator == " " else ""
-            remedy = f"--format csv{setting} and the columns to read (with no header, --set input.header=false)"
+            settings = option("format", "csv")
+            if separator == " ":
+                settings += f", {option('input.separator', ' ')}"
+            remedy = f"{settings} and the columns to read (with no header, {option('input.header', False)})"
             return f"records with {separator!r} between their fields", remedy
     return None
 
 
 def _are_delimited(lines: list[str], separator: str) -> bool:
-    """Baskets of one size have a fixed number of fields too. Only in records do the columns differ in kind."""
+    """Whether the lines are records. Baskets of one size have a fixed width too, but their columns are all alike."""
     if not lines or sum(separator in line for line in lines) < NEARLY_ALL * len(lines):
         return False
     if separator == "::":
@@ -149,9 +162,9 @@ def _are_delimited(lines: list[str], separator: str) -> bool:
     rows = [[field.strip() for field in row] for row in rows if len(row) == width]
     if width < 2 or len(rows) < NEARLY_ALL * len(lines) or is_inside_ids(separator, lines):
         return False
-    if separator == "\x01" or (separator == "::" and all(row[0].isdigit() for row in rows)):
+    if separator == "\x01" or (separator == "::" and all(row[0].isdigit() for row in rows)):  # Hive, MovieLens
         return True
-    if len(rows) < FEWEST_RECORDS:
+    if len(rows) < MIN_RECORDS:
         return False
     columns = list(zip(*rows[1:], strict=True))  # the first row may be a header
     kinds = [_kind(column) for column in columns]
@@ -175,17 +188,19 @@ def _kind(column: Sequence[str]) -> str:
     if not values or any(map(_KINDS["number"].fullmatch, values)):
         return "mixed"
     words = statistics.fmean(len(value.split()) for value in values)
-    return "prose" if words >= PROSE_WORDS else "word" if words == 1 else "name"
+    if words >= PROSE_WORDS:
+        return "prose"
+    return "word" if words == 1 else "name"
 
 
 def _has_times(columns: Sequence[Sequence[str]], kinds: list[str]) -> bool:
-    """Long ids look like Unix times, but then every column has some."""
+    """Whether one column has times and another has none. Long ids look like Unix times too, but in every column."""
     return "time" in kinds and any(not any(map(_KINDS["time"].fullmatch, column)) for column in columns)
 
 
 def _has_ratings(columns: Sequence[Sequence[str]]) -> bool:
     """A user, an item, and a rating from 0 to 5."""
-    if len(columns) not in (3, 4) or len(columns[0]) < FEWEST_RATINGS:
+    if len(columns) not in (3, 4) or len(columns[0]) < MIN_RATINGS:
         return False
     items, ratings = columns[1:3]
     is_rating = _RATING.fullmatch
@@ -194,4 +209,4 @@ def _has_ratings(columns: Sequence[Sequence[str]]) -> bool:
 
 def _is_header(first: list[str], others: list[list[str]]) -> bool:
     is_repeated = any(field in first for row in others for field in row if field)
-    return not is_repeated and any(_COLUMN_NAME.fullmatch(plain(name)) for name in first)
+    return not is_repeated and any(_COLUMN_NAME.fullmatch(normalized_name(name)) for name in first)

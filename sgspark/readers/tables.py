@@ -1,4 +1,4 @@
-"""Files of any format, as Arrow tables of the wanted columns, named by their roles.
+"""Files of any format, as Arrow tables of the chosen columns, named by their roles.
 
 Each format of table is a module with two functions. `columns` lists a file's columns, or none if it has no rows to
 tell them by. `read` yields a split's rows, and enters in the ledger any that it leaves out.
@@ -10,20 +10,18 @@ from types import ModuleType
 
 import pyarrow as pa
 
-from sgspark.config import ITEM_TOKENIZER, Config, InputConfig
+from sgspark.config import Config, InputConfig
 from sgspark.errors import EmptyInputError, InputError, without_secrets
 from sgspark.io.listing import InputFile
+from sgspark.option_names import option
 from sgspark.readers import columnar, delimited, json_lines
-from sgspark.readers.columns import TEXT, ColumnRoles, choose, mixed_kinds, names_given
+from sgspark.readers.columns import ColumnRoles, CorpusKind, choose, corpus_kind, mixed_kinds, names_given
 from sgspark.readers.filetypes import format_of
 from sgspark.readers.lines import Split, check_not_empty, read_lines
 from sgspark.readers.sniffing import check_contents
-from sgspark.text.item_lines import holds_ids
 from sgspark.text.ledger import Ledger
-from sgspark.text.list_text import holds_lists
-from sgspark.text.tokenizer import sample_of
 
-_TABLES: dict[str, ModuleType] = {
+_FORMAT_MODULES: dict[str, ModuleType] = {
     "jsonl": json_lines,
     "csv": delimited,
     "tsv": delimited,
@@ -33,57 +31,43 @@ _TABLES: dict[str, ModuleType] = {
 
 
 def choose_columns(files: Sequence[InputFile], config: Config) -> ColumnRoles | None:
-    """What to read of every table, as chosen in the first. None if all the files are plain text."""
+    """The columns to read, chosen in the first table that has rows. None if all the files are plain text."""
     check_not_empty(files)
     names = names_given(config)
     given = [name for name in names.values() if name]
     formats = [(file.location, format_of(file.location, config.input)) for file in files if file.size]
     if not given or any(format != "text" for _, format in formats):
         check_contents(files, config)
-    tables = [(file, _TABLES[format]) for file, format in formats if format != "text"]
-    for file, reader in tables:
-        if found := reader.columns(file, config.input, given):
+    tables = [(file, _FORMAT_MODULES[format]) for file, format in formats if format != "text"]
+    for file, module in tables:
+        if found := module.columns(file, config.input, given):
             return choose(found, names, file)
     if tables:
         raise EmptyInputError(f"{tables[0][0]} has no rows that can be read: check the job that wrote it")
     if given:
         raise InputError(
             f"{files[0].location} is plain text by its extension, and has no column {without_secrets(given[0])!r}: "
-            "name none, or give --format"
+            f"name no column, or give {option('format')}"
         )
     return None
 
 
-def choose_tokenizer(files: Sequence[InputFile], config: Config, wanted: ColumnRoles) -> Config:
-    """`config` with its tokenizer settled. If none was chosen, the largest file says whether it holds words or ids."""
-    if config.run.tokenizer_unset and "corpus" in wanted and wanted["corpus"].kind != "tokens":
-        largest = max(files, key=lambda file: file.size)
-        tables = read_tables([Split(largest.location)], config.input, wanted, Ledger())
-        if first := next(filter(len, tables), None):
-            sample = sample_of(first["corpus"].combine_chunks())
-            if holds_lists(sample) or holds_ids(sample):
-                return config.with_tokenizer(ITEM_TOKENIZER)
-    return config.with_tokenizer({})
-
-
-def read_tables(
-    splits: Iterable[Split], config: InputConfig, wanted: ColumnRoles, ledger: Ledger
-) -> Iterator[pa.Table]:
-    for format, alike in itertools.groupby(splits, lambda split: format_of(split.file, config)):
+def read_tables(splits: Iterable[Split], config: InputConfig, roles: ColumnRoles, ledger: Ledger) -> Iterator[pa.Table]:
+    for format, same_format in itertools.groupby(splits, lambda split: format_of(split.file, config)):
         if format != "text":
-            for split in alike:
-                for table in _TABLES[format].read(split, config, wanted, ledger):
-                    yield checked(table, split.file, config, ledger)
-        elif wanted.keys() == TEXT.keys() and wanted["corpus"].kind != "tokens":
-            for lines in read_lines(alike, config.encoding, config.skip_undecodable, ledger):
+            for split in same_format:
+                for table in _FORMAT_MODULES[format].read(split, config, roles, ledger):
+                    yield validated(table, split.file, config, ledger)
+        elif corpus_kind(roles) is CorpusKind.TEXT:
+            for lines in read_lines(same_format, config.encoding, config.skip_undecodable, ledger):
                 yield pa.table({"corpus": lines})
         else:
-            raise mixed_kinds(next(alike).file)
+            raise mixed_kinds(next(same_format).file)
 
 
-def checked(table: pa.Table, name: object, config: InputConfig, ledger: Ledger) -> pa.Table:
-    """`table` in plain types, and with valid text: Parquet, ORC and Spark all let any bytes pass for a string."""
-    table = table.cast(pa.schema([(field.name, _plain_type(field.type)) for field in table.schema]))
+def validated(table: pa.Table, name: object, config: InputConfig, ledger: Ledger) -> pa.Table:
+    """`table` in standard types, and with valid UTF-8, which Parquet, ORC and Spark do not guarantee."""
+    table = table.cast(pa.schema([(field.name, _standard_type(field.type)) for field in table.schema]))
     kept = list(_valid_parts(table, name, config))
     if len(kept) == 1 and len(kept[0]) == len(table):
         return table
@@ -91,25 +75,27 @@ def checked(table: pa.Table, name: object, config: InputConfig, ledger: Ledger) 
     return pa.concat_tables([table[:0], *kept])
 
 
-def _plain_type(type: pa.DataType) -> pa.DataType:
+def _standard_type(type: pa.DataType) -> pa.DataType:
+    """No dictionaries or string views, and one type of list."""
     if pa.types.is_dictionary(type):
-        return _plain_type(type.value_type)
+        return _standard_type(type.value_type)
     if pa.types.is_nested(type):
-        return pa.large_list(_plain_type(type.value_type))
+        return pa.large_list(_standard_type(type.value_type))
     return pa.large_string() if type == pa.string_view() else type
 
 
 def _valid_parts(table: pa.Table, name: object, config: InputConfig) -> Iterator[pa.Table]:
-    """Halving finds a few bad rows among many in little time."""
+    """Slices of `table` that leave out its invalid rows, which are found by bisection."""
     try:
         for column in table.columns:
             for chunk in column.chunks:
-                (chunk.flatten() if pa.types.is_nested(chunk.type) else chunk).validate(full=True)
+                values = chunk.flatten() if pa.types.is_nested(chunk.type) else chunk
+                values.validate(full=True)
     except pa.ArrowInvalid:
         if not config.skip_undecodable:
             raise InputError(
                 f"{name} holds bytes that are not UTF-8: make it again from its source, read with the right encoding, "
-                "or drop such rows with --skip-undecodable"
+                f"or drop such rows with {option('skip_undecodable', True)}"
             ) from None
         if half := len(table) // 2:
             yield from _valid_parts(table[:half], name, config)

@@ -8,29 +8,32 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 SEPARATORS = ("\t", "|", ";", ",")  # a tie goes to the first, since a name is likelier to hold the last
-LONE_ITEMS_PER_BASKET = 10  # lines such as `whole milk` that there may be for each line such as `whole milk,bread`
-FEWEST_SLUGS = 100  # a few ids with no digit, such as `red-wine`, may be hyphenated words
+# With more lines like `whole milk` than this for each like `whole milk,bread`, spaces are the separator.
+MAX_LONE_ITEMS_PER_BASKET = 10
+MIN_IDS_WITHOUT_DIGITS = 100  # a few ids with no digit, such as `red-wine`, may be hyphenated words
 _COMPOUND_ID = re.compile(r"\w++(?:[-./:#+@=~|]++\w++)++")  # what the tokenizer for words would cut up
 
 
 def separator_of(lines: Sequence[str]) -> str | None:
     """What stands between the items of these lines, or None for any white space."""
     lines = [line.strip() for line in lines]
-    uses = {mark: sum(mark in line for line in lines) for mark in SEPARATORS}
-    uses = {mark: count for mark, count in uses.items() if count and not is_inside_ids(mark, lines)}
-    if not uses:
+    lines_with = {separator: sum(separator in line for line in lines) for separator in SEPARATORS}
+    lines_with = {
+        separator: count for separator, count in lines_with.items() if count and not is_inside_ids(separator, lines)
+    }
+    if not lines_with:
         return None
-    separator = max(uses, key=uses.__getitem__)
+    separator = max(lines_with, key=lines_with.__getitem__)
     spaced = sum(" " in line and separator not in line for line in lines)
-    return separator if spaced <= LONE_ITEMS_PER_BASKET * uses[separator] else None
+    return separator if spaced <= MAX_LONE_ITEMS_PER_BASKET * lines_with[separator] else None
 
 
-def is_inside_ids(mark: str, lines: Sequence[str]) -> bool:
-    """As the bar is in `shop|1 shop|2`: something else separates the ids, and every id holds it equally often."""
-    between = re.compile(r"[ ,]+" if mark in ("|", "::") else " +")
+def is_inside_ids(separator: str, lines: Sequence[str]) -> bool:
+    """Whether `separator` is part of the ids, as in `shop|1 shop|2`: every id holds it equally often."""
+    between = re.compile(r"[ ,]+" if separator in ("|", "::") else " +")
     ids = [piece for line in lines for piece in between.split(line) if piece]
-    counts = {piece.strip(mark).count(mark) for piece in ids}
-    return mark != "\t" and len(ids) > len(lines) and len(counts) == 1 and counts != {0}
+    counts = {piece.strip(separator).count(separator) for piece in ids}
+    return separator != "\t" and len(ids) > len(lines) and len(counts) == 1 and counts != {0}
 
 
 def split_items(lines: pa.Array, sample: Sequence[str]) -> pa.Array:
@@ -49,7 +52,9 @@ def split_items(lines: pa.Array, sample: Sequence[str]) -> pa.Array:
 def items_of(line: str) -> list[str]:
     """`split_items` for a single line."""
     separator = separator_of([line])
-    return list(filter(None, map(str.strip, _quoted_items(line, separator)))) if separator else line.split()
+    if not separator:
+        return line.split()
+    return [item for item in map(str.strip, _quoted_items(line, separator)) if item]
 
 
 def _quoted_items(line: str, separator: str) -> list[str]:
@@ -65,6 +70,6 @@ def holds_ids(sample: Sequence[str]) -> bool:
     """Whether over a third of the items are like `SKU-A-12`. Prose has few such words."""
     items = split_items(pa.array(sample, pa.string()), sample).flatten().drop_null().to_pylist()
     compound = [item for item in items if _COMPOUND_ID.fullmatch(item)]
-    if len(compound) < FEWEST_SLUGS:
+    if len(compound) < MIN_IDS_WITHOUT_DIGITS:
         compound = [item for item in compound if re.search(r"\d", item)]
     return 3 * len(compound) > sum(len(item.split()) for item in items)

@@ -36,7 +36,8 @@ def as_text(key: object) -> str | None:
     """`key` as a vocabulary spells it, or None if it is missing."""
     if isinstance(key, str):
         return key
-    if is_missing(key := plain(key)):
+    key = plain(key)
+    if is_missing(key):
         return None
     if isinstance(key, (bytes, bytearray)):
         return key.decode(errors="surrogateescape")  # what is not UTF-8 then matches no word

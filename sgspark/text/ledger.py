@@ -1,4 +1,7 @@
-"""The count of rows read, and of rows and tokens dropped. It travels with the data, so a retry counts nothing twice."""
+"""A run's accounts: the rows read, and the rows and tokens dropped, by reason.
+
+A ledger travels with its block of data, so a retried task counts nothing twice.
+"""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -22,25 +25,31 @@ TokenLoss = Literal[
 @dataclass
 class Ledger:
     rows: int = 0
-    cuts: int = 0
+    cuts: int = 0  # made in very long rows, each of which adds a sentence
     dropped_rows: Counter[RowLoss] = field(default_factory=Counter)
     dropped_tokens: Counter[TokenLoss] = field(default_factory=Counter)
 
     def __add__(self, other: "Ledger") -> "Ledger":
-        return Ledger(*(mine + theirs for mine, theirs in zip(vars(self).values(), vars(other).values(), strict=True)))
+        return Ledger(
+            rows=self.rows + other.rows,
+            cuts=self.cuts + other.cuts,
+            dropped_rows=self.dropped_rows + other.dropped_rows,
+            dropped_tokens=self.dropped_tokens + other.dropped_tokens,
+        )
 
     def skip(self, reason: RowLoss, rows: int = 1) -> None:
-        """For rows that a reader does not pass on. Those that it does are counted by their receiver."""
+        """Count rows as read and dropped. Rows that a reader passes on are counted later, in blocks."""
         self.rows += rows
         self.dropped_rows[reason] += rows
 
     def cut(self) -> None:
-        """A row goes on as two."""
+        """A line was cut in two. Both pieces will be counted as rows, so one is taken off here."""
         self.rows -= 1
         self.cuts += 1
 
     def take(self) -> "Ledger":
-        """All that is here, leaving nothing."""
+        """Return the counts so far, and reset this ledger."""
         taken = self + Ledger()
-        vars(self).update(vars(Ledger()))
+        self.rows = self.cuts = 0
+        self.dropped_rows, self.dropped_tokens = Counter(), Counter()
         return taken

@@ -14,8 +14,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sgspark.errors import InputError
+from sgspark.option_names import option
 
-MOST_WORDS_IN_ITEM = 6  # on average. Product names are shorter, and a list of sentences is prose
+MAX_WORDS_PER_ITEM = 6  # on average. Product names are shorter, and a list of sentences is prose
 _MISSING = {"None", "null", "NULL", "nan", "NaN", "<NA>", "NA", "\\N"}
 _EMPTY = {"", "set()", "frozenset()", "character(0)", *_MISSING}
 _CONSTRUCTOR = re.compile(
@@ -26,12 +27,15 @@ _CONSTRUCTOR = re.compile(
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 # An item, and the comma or the space after it. A bare item may hold spaces, apostrophes and round brackets.
 _ITEM = re.compile(
-    rf"""\s*+(?:u?({_QUOTED})|np\.\w+\((?:({_QUOTED})|([^()]*))\)|((?:\.\.\.|None|nan)(?=\s+['"])|[^,'"\[\]{{}}(][^,"\[\]{{}}]*+))"""
-    r"\s*+,?",
+    r"\s*+(?:"
+    rf"u?(?P<quoted>{_QUOTED})"
+    rf"|np\.\w+\((?:(?P<numpy_quoted>{_QUOTED})|(?P<numpy_bare>[^()]*))\)"
+    r"""|(?P<bare>(?:\.\.\.|None|nan)(?=\s+['"])|[^,'"\[\]{}(][^,"\[\]{}]*+)"""
+    r")\s*+,?",
     re.DOTALL,
 )
 _SPACED_NUMBERS = re.compile(r"(?:\s*+(?:-?\d++(?:\.\d*+)?(?:e[+-]\d++)?|nan|\.\.\.)(?!\S))++\s*+")
-_WHOLE_FLOAT = re.compile(r"(-?\d+)\.0?")  # as pandas and NumPy write integers with a gap among them
+_WHOLE_FLOAT = re.compile(r"(-?\d+)\.0?")  # as pandas and NumPy write integers if any is missing
 _QUOTED_ITEM = re.compile(_QUOTED, re.DOTALL)
 _ABRIDGED = re.compile(r"[\s,]\.\.\.[\s,\]]|\d\.\d*e\+\d")  # NumPy leaves out items of a long array, and rounds
 _SIMPLE_ITEM = r"""(-?\d+|'[^\s,'"\\][^,'"\\]*'|"[^\s,'"\\][^,'"\\]*")"""
@@ -43,17 +47,16 @@ _NESTED = re.compile(r"""\s*\[\s*[\[{(]\s*(?:['"]|-?\d+\s*[,\s]\s*[-\d'"]).*[\]}
 def holds_lists(sample: Sequence[str]) -> bool:
     """Whether most rows of `sample` are lists. A remark in brackets, such as `[deleted]`, proves nothing."""
     texts = [text for text in map(str.strip, sample) if text not in _EMPTY]
-    if 2 * sum(text[-1] in "]})" for text in texts) <= len(texts):
+    half = len(texts) / 2
+    if sum(text[-1] in "]})" for text in texts) <= half:
         return False
-    if 2 * sum(bool(_NESTED.fullmatch(text)) for text in texts) > len(texts):
-        return True
+    if sum(bool(_NESTED.fullmatch(text)) for text in texts) > half:
+        return True  # so that `parse_lists` refuses them
     lists = {text: items for text in texts if (items := list_items(text)) is not None}
-    words = [len(item.split()) for found in lists.values() for item in found if item]
-    return (
-        2 * sum(text in lists for text in texts) > len(texts)
-        and any(len(found) > 1 or text[1] in "'\"" for text, found in lists.items())
-        and sum(words) <= MOST_WORDS_IN_ITEM * len(words)
-    )
+    most_parse = sum(text in lists for text in texts) > half
+    only_remarks = all(len(items) <= 1 and text[1] not in "'\"" for text, items in lists.items())
+    word_counts = [len(item.split()) for items in lists.values() for item in items if item]
+    return most_parse and not only_remarks and sum(word_counts) <= MAX_WORDS_PER_ITEM * len(word_counts)
 
 
 def parse_lists(texts: pa.Array, skip_malformed: bool) -> pa.Array:
@@ -68,8 +71,8 @@ def parse_lists(texts: pa.Array, skip_malformed: bool) -> pa.Array:
         elif not skip_malformed:
             raise InputError(
                 f"the column holds lists written as text, and {text!r:.80} is not a whole list of strings or "
-                "integers: save the lists as arrays in Parquet or JSON Lines, say what a token is with --pattern, "
-                "or drop such rows with --skip-malformed"
+                "integers: save the lists as arrays in Parquet or JSON Lines, say what a token is with "
+                f"{option('pattern')}, or drop such rows with {option('skip_malformed', True)}"
             )
     return pa.array(lists, pa.large_list(pa.large_string()))
 
@@ -81,8 +84,9 @@ def _split_simple_lists(texts: pa.Array) -> pa.Array:
 
 
 def list_items(text: str) -> list[str | None] | None:
-    """None if `text` is no flat list."""
-    if (text := text.strip()) in _EMPTY:
+    """The items, with None for a missing one. None if `text` is not a flat list."""
+    text = text.strip()
+    if text in _EMPTY:
         return []
     if call := _CONSTRUCTOR.fullmatch(text):
         text = call[1] or call[2] or call[3]
@@ -92,27 +96,33 @@ def list_items(text: str) -> list[str | None] | None:
         return None
     inside = text[1:-1].strip()
     if _SPACED_NUMBERS.fullmatch(inside):
-        return [_bare(number) for number in inside.split()]
+        return [_unquoted_item(number) for number in inside.split()]
     items, position = [], 0
     while position < len(inside):
-        if not (found := _ITEM.match(inside, position)) or inside.startswith(":", found.end()):  # a dictionary
+        found = _ITEM.match(inside, position)
+        if not found or inside.startswith(":", found.end()):  # a colon follows a dictionary's key
             return None
-        quoted = found[1] or found[2]
         try:
-            items.append(_unquoted(quoted).strip() or None if quoted else _bare((found[3] or found[4] or "").strip()))
+            items.append(_item_value(found))
         except (ValueError, SyntaxError):
             return None
         position = found.end()
     return items
 
 
-def _bare(item: str) -> str | None:
+def _item_value(found: re.Match[str]) -> str | None:
+    if quoted := found["quoted"] or found["numpy_quoted"]:
+        return _string_value(quoted).strip() or None
+    return _unquoted_item((found["numpy_bare"] or found["bare"] or "").strip())
+
+
+def _unquoted_item(item: str) -> str | None:
     if item in _MISSING or not item:
         return None
     return whole[1] if (whole := _WHOLE_FLOAT.fullmatch(item)) else item
 
 
-def _unquoted(literal: str) -> str:
+def _string_value(literal: str) -> str:
     if "\\" not in literal:
         return literal[1:-1]
     # Python writes \x and \U escapes. JSON writes \/, and a character past U+FFFF as two escapes.

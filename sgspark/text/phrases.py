@@ -18,14 +18,19 @@ SCHEMA = pa.schema([("pass", pa.int32()), ("first", _TEXT), ("second", _TEXT), (
 
 
 def adjacent_pairs(block: Tokens) -> tuple[np.ndarray, np.ndarray]:
-    """The place of every token that has a next one in its sentence, and both their ids as one number."""
+    """The place of every token that has a next one in its sentence, and the two ids packed in an int64."""
     has_next = np.ones(len(block.ids) + 1, bool)
     has_next[block.offsets] = False
     places = np.flatnonzero(has_next[1:])
-    return places, block.ids[places].astype(np.int64) << 32 | block.ids[places + 1]
+    return places, _pack(block.ids[places], block.ids[places + 1])
+
+
+def _pack(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return first.astype(np.int64) << 32 | second
 
 
 def spelled(words: pa.Array, pairs: np.ndarray) -> pa.Array:
+    """The phrase, such as `new_york`, for each packed pair of ids."""
     return pc.binary_join_element_wise(
         words.take(pairs >> 32), words.take(pairs & 0xFFFFFFFF), pa.scalar(JOINER, _TEXT)
     )
@@ -47,15 +52,18 @@ class Phrases:
         return block.words.take(block.ids).to_pylist()
 
     def without(self, words: pa.Array) -> tuple["Phrases", pa.Array]:
-        """The phrases that neither are nor hold any of `words`, and `words` with all the other phrases added."""
+        """Remove the phrases that are or contain any of `words`. Also returns `words` plus the removed phrases."""
         table = self.table
-        while True:
+        while True:  # a removed phrase may itself be part of a longer one
             first, second = (table[name].cast(_TEXT) for name in ("first", "second"))
-            made = pc.binary_join_element_wise(first, second, pa.scalar(JOINER, _TEXT))
-            going = functools.reduce(pc.or_, (pc.is_in(part, words) for part in (first, second, made)))
-            if not pc.any(going).as_py():
+            joined = pc.binary_join_element_wise(first, second, pa.scalar(JOINER, _TEXT))
+            is_removed = functools.reduce(pc.or_, (pc.is_in(part, words) for part in (first, second, joined)))
+            if not pc.any(is_removed).as_py():
                 return Phrases(table), words
-            table, words = table.filter(pc.invert(going)), pa.concat_arrays([words, *made.filter(going).chunks])
+            table, words = (
+                table.filter(pc.invert(is_removed)),
+                pa.concat_arrays([words, *joined.filter(is_removed).chunks]),
+            )
 
     @functools.cached_property
     def _passes(self) -> list[tuple[dict[str, int], np.ndarray]]:
@@ -64,8 +72,9 @@ class Phrases:
         for number in sorted(pc.unique(self.table["pass"]).to_pylist()):
             rows = self.table.filter(pc.equal(self.table["pass"], number))
             words = pa.concat_arrays([*rows["first"].chunks, *rows["second"].chunks]).dictionary_encode()
-            first, second = words.indices.to_numpy().astype(np.int64).reshape(2, -1)
-            passes.append(({w: i for i, w in enumerate(words.dictionary.to_pylist())}, np.sort(first << 32 | second)))
+            first, second = words.indices.to_numpy().reshape(2, -1)
+            numbers = {word: index for index, word in enumerate(words.dictionary.to_pylist())}
+            passes.append((numbers, np.sort(_pack(first, second))))
         return passes
 
 
@@ -83,15 +92,19 @@ def _join(block: Tokens, numbers: dict[str, int], phrases: np.ndarray) -> Tokens
     places, pairs = adjacent_pairs(block._replace(ids=renumbered))
     places, pairs = places[pairs >= 0], pairs[pairs >= 0]
     places = places[pc.is_in(pairs, pa.array(phrases)).to_numpy(zero_copy_only=False)]
-    run_start = np.maximum.accumulate(np.where(np.diff(places, prepend=-2) > 1, places, 0))
-    places = places[(places - run_start) % 2 == 0]
+    # Where matches overlap, as in `a a a`, every second one is joined.
+    overlap_start = np.maximum.accumulate(np.where(np.diff(places, prepend=-2) > 1, places, 0))
+    places = places[(places - overlap_start) % 2 == 0]
 
-    made, which = np.unique(block.ids[places].astype(np.int64) << 32 | block.ids[places + 1], return_inverse=True)
+    joined, phrase_numbers = np.unique(_pack(block.ids[places], block.ids[places + 1]), return_inverse=True)
     ids = block.ids.copy()
-    ids[places] = len(block.words) + which
-    ids, words = np.delete(ids, places + 1), pa.concat_arrays([block.words, spelled(block.words, made)])
+    ids[places] = len(block.words) + phrase_numbers
+    ids = np.delete(ids, places + 1)
+    words = pa.concat_arrays([block.words, spelled(block.words, joined)])
     # A word may now stand only inside phrases, and the text may have had a phrase's spelling already.
     used = np.bincount(ids, minlength=len(words)) > 0
     distinct = words.filter(used).dictionary_encode()
-    ids = distinct.indices.to_numpy()[np.cumsum(used) - 1][ids] if len(ids) else ids
+    if len(ids):
+        new_ids = distinct.indices.to_numpy()[np.cumsum(used) - 1]
+        ids = new_ids[ids]
     return Tokens(distinct.dictionary, ids, block.offsets - np.searchsorted(places, block.offsets), block.ledger)

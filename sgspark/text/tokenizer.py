@@ -17,17 +17,18 @@ from sgspark.text.ledger import Ledger
 from sgspark.text.list_text import holds_lists, list_items, parse_lists
 
 PATTERN_SECONDS = 20  # for one row
-SAMPLE_ROWS, SAMPLE_CHARACTERS = 500, 1 << 18  # of a block, to tell how its rows are written
-MOST_MARKS = 1000  # in a row. Unicode's normalization takes time as the square of their number
+SAMPLE_ROWS = 500  # of a block, to tell how its rows are written
+SAMPLE_CHARACTERS = 1 << 18
+MAX_MARKS = 1000  # consecutive combining marks. Unicode normalization is quadratic in their number
 
 # A word starts with a letter or digit and takes its marks along. An apostrophe, an underscore or a zero-width joiner
 # or non-joiner belongs to it only between two such runs.
-_RUN = r"[\p{L}\p{N}][\p{L}\p{N}\p{M}]*+"
-_WORD = {"words": rf"{_RUN}(?:['_]{_RUN}|[\u200c\u200d]++[\p{{L}}\p{{N}}\p{{M}}]++)*+", "whitespace": r"\S++"}
+_LETTERS = r"[\p{L}\p{N}][\p{L}\p{N}\p{M}]*+"
+_WORD = {"words": rf"{_LETTERS}(?:['_]{_LETTERS}|[\u200c\u200d]++[\p{{L}}\p{{N}}\p{{M}}]++)*+", "whitespace": r"\S++"}
 _WORD_OR_BREAK = {split: regex.compile(rf"{word}|\n") for split, word in _WORD.items()}
 # Soft hyphens, word joiners, byte-order marks and direction marks: invisible, and no part of a spelling.
 _INVISIBLE = regex.compile(r"[\u00ad\u2060\ufeff\p{Bidi_Control}]")
-_TOO_MANY_MARKS = regex.compile(rf"(?<!\p{{M}})\p{{M}}{{{MOST_MARKS + 1}}}")
+_TOO_MANY_MARKS = regex.compile(rf"(?<!\p{{M}})\p{{M}}{{{MAX_MARKS + 1}}}")
 
 
 class Tokens(NamedTuple):
@@ -51,7 +52,7 @@ class Tokens(NamedTuple):
 
 
 def split_words(text: str, config: TokenizerConfig) -> list[str]:
-    """If a user's own function made the tokens, it is not at hand: `text` must have spaces between them."""
+    """The tokens of one text. A user's tokenizer function is never stored, so its models split at white space."""
     stop_words = _stop_words(config)
     return [word for word in _all_words(text, config) if word not in stop_words]
 
@@ -64,7 +65,7 @@ def _all_words(text: str, config: TokenizerConfig) -> list[str]:
             return list(filter(None, list_items(text) or ()))
         if config.split == "items":
             return list(filter(None, (_normalized(item, config) for item in items_of(text))))
-        return [word for word in _words_and_breaks(text, config) if word != "\n"]
+        return [word for word in _words_and_line_breaks(text, config) if word != "\n"]
     pattern, text = _compiled(config.pattern, config.lowercase), _normalized(text, config)
     try:
         if pattern.groups:
@@ -80,13 +81,13 @@ def _all_words(text: str, config: TokenizerConfig) -> list[str]:
 
 @functools.lru_cache(8)
 def _compiled(pattern: str, lowercase: bool) -> regex.Pattern:
-    """The text is lower-cased first, where `[A-Z]` would otherwise match nothing."""
+    """Ignores case if the text is lower-cased first, since `[A-Z]` would then match nothing."""
     return regex.compile(pattern, regex.IGNORECASE if lowercase else 0)
 
 
 @functools.lru_cache(8)
 def _stop_words(config: TokenizerConfig) -> frozenset[str]:
-    """As the tokenizer spells them. One that it would cut in two matches no token."""
+    """The stop words, normalized as tokens are. One that the tokenizer would cut in two is left out."""
     if config.split == "items" and not (config.pattern or config.function):
         return frozenset(_normalized(word, config) for word in config.stop_words or ())
     spellings = (_all_words(word, config) for word in config.stop_words or ())
@@ -104,7 +105,7 @@ def _normalized(text: str, config: TokenizerConfig) -> str:
     return unicodedata.normalize("NFC", text)
 
 
-def _words_and_breaks(text: str, config: TokenizerConfig) -> list[str]:
+def _words_and_line_breaks(text: str, config: TokenizerConfig) -> list[str]:
     return _WORD_OR_BREAK[config.split].findall(_normalized(text, config))
 
 
@@ -117,10 +118,10 @@ def tokenize(sentences: pa.Array, config: TokenizerConfig, ledger: Ledger | None
     elif holds_lists(sample := sample_of(sentences)):
         block = ready_tokens(parse_lists(sentences, skip_malformed=False), ledger)
     elif config.split == "items":
-        block = _respelt(ready_tokens(split_items(sentences, sample)), config)
+        block = _normalize_words(ready_tokens(split_items(sentences, sample)), config)
     else:
         block = _tokenize_pieces(sentences, config)
-    return without(block, list(_stop_words(config)), ledger or Ledger())
+    return drop_stop_words(block, list(_stop_words(config)), ledger or Ledger())
 
 
 def sample_of(texts: pa.Array) -> list[str]:
@@ -131,8 +132,7 @@ def sample_of(texts: pa.Array) -> list[str]:
     return spread[: 1 + np.searchsorted(ends, SAMPLE_CHARACTERS)].to_pylist()
 
 
-def _respelt(block: Tokens, config: TokenizerConfig) -> Tokens:
-    """With each distinct word normalized."""
+def _normalize_words(block: Tokens, config: TokenizerConfig) -> Tokens:
     if not config.lowercase and pc.all(pc.string_is_ascii(block.words), min_count=0).as_py():
         return block
     _check_marks(block.words)
@@ -141,9 +141,9 @@ def _respelt(block: Tokens, config: TokenizerConfig) -> Tokens:
 
 
 def _check_marks(texts: pa.Array) -> None:
-    for text in texts.filter(pc.greater(pc.binary_length(texts), 2 * MOST_MARKS)).to_pylist():
+    for text in texts.filter(pc.greater(pc.binary_length(texts), 2 * MAX_MARKS)).to_pylist():
         if not text.isascii() and _TOO_MANY_MARKS.search(_INVISIBLE.sub("", text)):
-            raise InputError(f"{text[:20]!a} has over {MOST_MARKS:,} combining marks in a row: leave that text out")
+            raise InputError(f"{text[:20]!a} has over {MAX_MARKS:,} combining marks in a row: leave that text out")
 
 
 def _tokenize_pieces(sentences: pa.Array, config: TokenizerConfig) -> Tokens:
@@ -159,18 +159,21 @@ def _tokenize_pieces(sentences: pa.Array, config: TokenizerConfig) -> Tokens:
     ready, rest = pieces.words.filter(is_ready), pieces.words.filter(~is_ready)
     _check_marks(rest)
     joined = pc.binary_join(_lists([0, len(rest)], rest), pa.scalar("\n", pa.large_string()))
-    found = pa.array(_words_and_breaks(joined[0].as_py() + "\n", config), pa.large_string())
+    found = pa.array(_words_and_line_breaks(joined[0].as_py() + "\n", config), pa.large_string())
     is_word = pc.not_equal(found, "\n")
     breaks = np.flatnonzero(~is_word.to_numpy(zero_copy_only=False))
     words = pa.concat_arrays([ready, found.filter(is_word)]).dictionary_encode()
-    ends = np.append(np.arange(len(ready) + 1), len(ready) + breaks - np.arange(len(breaks)))
-    place = np.argsort(np.argsort(~is_ready, kind="stable"))  # of each piece, now that the ready ones come first
-    expanded = _lists(ends, words.indices).take(place).take(pieces.ids)
+
+    # A list of word ids for each distinct piece: first the ready pieces, with one word each, and then the rest.
+    rest_ends = len(ready) + breaks - np.arange(len(breaks))
+    words_by_piece = _lists(np.append(np.arange(len(ready) + 1), rest_ends), words.indices)
+    place_of_piece = np.argsort(np.argsort(~is_ready, kind="stable"))
+    expanded = words_by_piece.take(place_of_piece).take(pieces.ids)
     return Tokens(words.dictionary, expanded.flatten().to_numpy(), expanded.offsets.to_numpy()[pieces.offsets])
 
 
 def call_tokenizer(sentences: pa.Array, function: Callable[[str], Iterable[str]]) -> pa.Array:
-    """The lists of tokens that a user's function gives, less any of white space alone, which segmenters keep."""
+    """Each sentence's tokens by a user's function. Tokens of white space, which segmenters return, are dropped."""
     lists = []
     for text in sentences.to_pylist():
         try:
@@ -185,14 +188,14 @@ def call_tokenizer(sentences: pa.Array, function: Callable[[str], Iterable[str]]
     return pa.array(lists, pa.large_list(pa.large_string()))
 
 
-def without(block: Tokens, stop_words: Sequence[str] | None, ledger: Ledger) -> Tokens:
+def drop_stop_words(block: Tokens, stop_words: Sequence[str] | None, ledger: Ledger) -> Tokens:
     if not stop_words:
         return block
-    stays = ~pc.is_in(block.words, pa.array(stop_words, pa.large_string())).to_numpy(zero_copy_only=False)
-    gone = np.flatnonzero(~stays[block.ids])
-    ledger.dropped_tokens["stop_word"] += len(gone)
-    ids = (np.cumsum(stays, dtype=np.int32) - 1)[np.delete(block.ids, gone)]
-    return Tokens(block.words.filter(stays), ids, block.offsets - np.searchsorted(gone, block.offsets))
+    is_kept = ~pc.is_in(block.words, pa.array(stop_words, pa.large_string())).to_numpy(zero_copy_only=False)
+    dropped = np.flatnonzero(~is_kept[block.ids])
+    ledger.dropped_tokens["stop_word"] += len(dropped)
+    ids = (np.cumsum(is_kept, dtype=np.int32) - 1)[np.delete(block.ids, dropped)]
+    return Tokens(block.words.filter(is_kept), ids, block.offsets - np.searchsorted(dropped, block.offsets))
 
 
 def ready_tokens(sentences: pa.Array, ledger: Ledger | None = None) -> Tokens:
@@ -200,7 +203,8 @@ def ready_tokens(sentences: pa.Array, ledger: Ledger | None = None) -> Tokens:
     tokens = sentences.flatten()
     offsets = np.append(0, np.cumsum(pc.list_value_length(sentences).fill_null(0).to_numpy(), dtype=np.int64))
     if tokens.null_count:
-        (ledger or Ledger()).dropped_tokens["null"] += tokens.null_count
+        if ledger is not None:
+            ledger.dropped_tokens["null"] += tokens.null_count
         offsets = np.append(0, np.cumsum(tokens.is_valid().to_numpy(zero_copy_only=False)))[offsets]
         tokens = tokens.drop_null()
     encoded = tokens.dictionary_encode()

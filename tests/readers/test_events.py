@@ -12,8 +12,7 @@ from hypothesis import strategies as st
 
 from sgspark.config import Config
 from sgspark.errors import InputError
-from sgspark.readers import events, times
-from sgspark.readers import lines as text
+from sgspark.readers import events, lines, sessions, times
 from tests.corpora import read_corpus, sentences_of
 
 COLUMNS = {"user": "user", "time": "time", "item": "item"}
@@ -43,8 +42,8 @@ def test_a_pause_longer_than_the_gap_starts_a_session_and_items_stay_exact(read)
 
 def test_the_cap_keeps_the_latest_and_everything_dropped_is_counted(read):
     rows = "bot,1,a bot,2,b bot,3,c bot,4,c bot,5,d u,1,d u,9000,d ,1,a u,,a u,1, u,soon,a"
-    sessions, ledger = read(rows, max_per_user=3, collapse_repeats=True, skip_malformed=True)
-    assert sessions == ["c d", "d", "d"]
+    found, ledger = read(rows, max_per_user=3, collapse_repeats=True, skip_malformed=True)
+    assert found == ["c d", "d", "d"]
     assert ledger.dropped_rows == {"no_user": 1, "no_time": 1, "no_item": 1, "malformed": 1}
     assert ledger.dropped_tokens == {"over_max_per_user": 2, "repeat": 1}
     with pytest.raises(InputError, match=r"cannot read 'soon' in the column time.*--time-format"):
@@ -52,8 +51,8 @@ def test_the_cap_keeps_the_latest_and_everything_dropped_is_counted(read):
 
 
 def test_ids_as_pandas_databases_and_excel_write_them(read):
-    sessions, ledger = read(r"u,1,12.0 u,2,NA u,3,13.0 NULL,1,12.0 \N,2,13.0 NA,3,13.0 u,NaN,12.0")
-    assert (sessions, ledger.dropped_rows) == (["12 13"], {"no_user": 3, "no_time": 1, "no_item": 1})
+    found, ledger = read(r"u,1,12.0 u,2,NA u,3,13.0 NULL,1,12.0 \N,2,13.0 NA,3,13.0 u,NaN,12.0")
+    assert (found, ledger.dropped_rows) == (["12 13"], {"no_user": 3, "no_time": 1, "no_item": 1})
     assert read("u,1,1.0 u,2,1.1")[0] == ["1.0 1.1"]
     with pytest.raises(InputError, match=r"1\.23457E\+11, which are not exact"):
         read("u,1,12 u,2,1.23457E+11")
@@ -78,7 +77,7 @@ def test_settings_that_do_not_make_sessions(read, settings, message):
 
 
 def test_a_user_past_the_limit_is_refused_unless_capped(read, monkeypatch):
-    monkeypatch.setattr(events, "MOST_EVENTS", 2)
+    monkeypatch.setattr(sessions, "MAX_EVENTS_IN_MEMORY", 2)
     with pytest.raises(InputError, match="--max-per-user"):
         read("u,1,a u,2,b u,3,c")
     assert read("u,1,a u,2,b u,3,c", max_per_user=2)[0] == ["b c"]
@@ -101,15 +100,15 @@ def test_floats_are_ids_only_while_they_are_exact(tmp_path):
     random=st.randoms(),
 )
 def test_sessions_follow_time_whatever_the_order_of_arrival(rows, cap, random):
-    def sessions(rows, size):
+    def sessions_of(rows, size):
         table = pa.table([*zip(*((u, t * 10**9, f"{u}{t}{item}") for u, t, item in rows), strict=True)], list(COLUMNS))
         tables = [table.cast(events.NO_EVENTS.schema)[at : at + size] for at in range(0, len(rows), size)]
         config = Config().updated({"gap": "2s", "max_per_user": cap})
-        return sorted(sentences_of(events.to_sessions(tables, config).tokens))
+        return sorted(sentences_of(sessions.to_sessions(tables, config).tokens))
 
-    found = sessions(rows, len(rows))
-    with mock.patch.object(events, "MOST_EVENTS", 8 if cap else 1000):
-        assert sessions(random.sample(rows, len(rows)), 3) == found
+    found = sessions_of(rows, len(rows))
+    with mock.patch.object(sessions, "MAX_EVENTS_IN_MEMORY", 8 if cap else 1000):
+        assert sessions_of(random.sample(rows, len(rows)), 3) == found
     for user in "uv":
         own = [[int(item[1]) for item in session] for session in found if session[0][0] == user]
         assert list(itertools.chain(*own)) == sorted(t for u, t, _ in rows if u == user)[-(cap or len(rows)) :]
@@ -161,10 +160,12 @@ def test_what_is_no_time(value):
 @pytest.mark.parametrize(
     ("first", "second", "message"),
     [
-        ("01/02/2024", "02/02/2024", "day or month first: give --time-format '%d/%m/%Y' or '%m/%d/%Y'"),
+        ("01/02/2024", "02/02/2024", "day or month first: give --time-format %d/%m/%Y or --time-format %m/%d/%Y"),
         ("13/01/2024", "01/14/2024", "day or month first .'13/01/2024' and '01/14/2024'"),
-        (45322, 45352, "--time-format s or days"),
-        (20240131, 20240201, "--time-format s or %Y%m%d"),
+        (45322, 45352, "--time-format s or --time-format days"),
+        (45322.41, 45322.42, "such as 45322 .*--time-format days"),
+        ('"45322,41"', '"45352,9"', "--time-format days"),
+        (20240131, 20240201, "--time-format s or --time-format %Y%m%d"),
     ],
 )
 def test_ambiguous_times_are_never_guessed(read, first, second, message):
@@ -172,10 +173,17 @@ def test_ambiguous_times_are_never_guessed(read, first, second, message):
         read(f"u,{first},a u,{second},b")
 
 
+def test_an_empty_date_written_as_zero_does_not_make_a_spreadsheets_dates_seconds(read):
+    rows = " ".join(f"u,{45322 + day}.41,a u,{45322 + day}.42,b" for day in range(10)) + " v,0,c"
+    with pytest.raises(InputError, match="could be seconds or a spreadsheet's dates"):
+        read(rows)
+    assert read(rows, time_format="days")[0] == ["a b"] * 10 + ["c"]
+
+
 @pytest.mark.parametrize("spelling", ["%d/%m/%Y %H:%M", "%m/%d/%Y %H:%M", "%m-%d-%Y %I:%M %p"])
 @pytest.mark.parametrize("files", [1, 28])
 def test_day_or_month_is_settled_by_the_whole_input(tmp_path, monkeypatch, spelling, files):
-    monkeypatch.setattr(text, "BLOCK_BYTES", 256)
+    monkeypatch.setattr(lines, "BLOCK_BYTES", 256)
     rows = [f"u,{datetime(2024, 2, day, 13, 5):{spelling}},{day}\n" for day in range(1, 29)]
     for number, part in enumerate(np.array_split(rows, files)):
         (tmp_path / f"{number}.csv").write_text("user,time,item\n" + "".join(part))
@@ -203,5 +211,5 @@ def test_a_gap_that_leaves_most_events_alone_is_refused(read, settings):
 
 def test_visitors_with_one_event_and_collapsed_repeats_are_not_blamed_on_the_gap(read):
     once = " ".join(f"once{number},1,x" for number in range(50))
-    sessions, _ = read(f"{once} u,1,a u,2,b u,9000,c v,1,d v,2,d v,9000,e v,9001,e", collapse_repeats=True)
-    assert sessions == ["a b", "c", "d", "e", *["x"] * 50]
+    found, _ = read(f"{once} u,1,a u,2,b u,9000,c v,1,d v,2,d v,9000,e v,9001,e", collapse_repeats=True)
+    assert found == ["a b", "c", "d", "e", *["x"] * 50]

@@ -16,10 +16,9 @@ from sgspark.config import InputConfig
 from sgspark.errors import InputError
 from sgspark.io.listing import find_files
 from sgspark.io.location import Location
-from sgspark.readers import lines as text
-from sgspark.readers import sizes
-from sgspark.readers import tables as formats
-from sgspark.readers.columns import Column
+from sgspark.readers import lines, sizes
+from sgspark.readers.columns import TEXT, Column
+from sgspark.readers.tables import read_tables
 from sgspark.text.ledger import Ledger
 from tests.corpora import read_corpus
 
@@ -44,7 +43,7 @@ def write(name, **columns):
     return name
 
 
-def lines(content, name="a.jsonl"):
+def write_text(content, name="a.jsonl"):
     Path(name).write_text(content)
     return name
 
@@ -69,8 +68,8 @@ def test_parquet_as_pandas_names_and_types_it():
 def test_files_may_differ_in_format_and_in_the_case_and_place_of_the_column():
     write("a.csv", body=["a b"], id=[1])
     write("b.parquet", id=[1], BODY=pa.array(["c d"], pa.large_string()))
-    lines('{"Body": "e f"}\n{"body": "g h"}', "c.json")
-    lines("i j", "d.txt")
+    write_text('{"Body": "e f"}\n{"body": "g h"}', "c.json")
+    write_text("i j", "d.txt")
     assert read_corpus(".")[0] == [list(pair) for pair in ("ab", "cd", "ef", "gh", "ij")]
 
 
@@ -83,7 +82,7 @@ def test_a_file_that_lacks_the_column_is_named(format):
 
 def test_text_and_arrays_do_not_mix_and_plain_text_has_no_columns():
     write("a.parquet", body=[["a", "b"]])
-    for other in (write("b.orc", body=["c d"]), lines("c d", "b.txt")):
+    for other in (write("b.orc", body=["c d"]), write_text("c d", "b.txt")):
         with pytest.raises(InputError, match=f"{other} is unlike the other files"):
             read_corpus("a.parquet", other)
     with pytest.raises(InputError, match=r"plain text.*no column 'body'"):
@@ -121,7 +120,7 @@ def test_invalid_bytes_in_parquet_stop_the_run_or_are_counted(nested):
     ids=lambda value: value[:20],
 )
 def test_bad_json_stops_the_run_or_is_counted(line, message, reason):
-    lines(f'\ufeff{{"text": "a b"}}\r\n\r\n{line}\r\n{{"text": NaN}}\r\n{{"id": 1}}\r\n{{"text": 1984}}')
+    write_text(f'\ufeff{{"text": "a b"}}\r\n\r\n{line}\r\n{{"text": NaN}}\r\n{{"id": 1}}\r\n{{"text": 1984}}')
     with pytest.raises(InputError, match=rf"a\.jsonl .*{message}.*--skip-{reason}"):
         read_corpus("a.jsonl")
     sentences, ledger = read_corpus("a.jsonl", **{f"skip_{reason}": True})
@@ -131,12 +130,12 @@ def test_bad_json_stops_the_run_or_is_counted(line, message, reason):
 @pytest.mark.parametrize("indent", [None, 2])
 def test_a_json_array_is_refused_even_when_bad_lines_are_skipped(indent):
     with pytest.raises(InputError, match="is a JSON array"):
-        read_corpus(lines(json.dumps([{"text": "a b"}], indent=indent), "a.json"), skip_malformed=True)
+        read_corpus(write_text(json.dumps([{"text": "a b"}], indent=indent), "a.json"), skip_malformed=True)
 
 
 def test_a_string_among_arrays_is_not_taken_as_its_letters():
     with pytest.raises(InputError, match=r"types are not items \(array\)"):
-        read_corpus(lines('{"items": []}\n{"items": ["a", 1]}\n{"items": "abc"}'))
+        read_corpus(write_text('{"items": []}\n{"items": ["a", 1]}\n{"items": "abc"}'))
 
 
 @given(
@@ -155,29 +154,29 @@ def test_arrays_survive_exactly(tmp_path_factory, rows, format):
 def test_splits_read_every_row_once(tmp_path_factory, rows, step, format):
     values = [f"row {i} " * (1 + i % 7) for i in range(rows)]
     file = Location.of(write(f"{tmp_path_factory.getbasetemp()}/split.{format}", body=values))
-    splits = [text.Split(file, start, start + step) for start in range(0, file.info().size, step)]
-    with mock.patch.object(text, "BLOCK_BYTES", 32):
-        tables = formats.read_tables(splits, InputConfig(), {"corpus": Column("body", "string", "text")}, Ledger())
+    splits = [lines.Split(file, start, start + step) for start in range(0, file.info().size, step)]
+    with mock.patch.object(lines, "BLOCK_BYTES", 32):
+        tables = read_tables(splits, InputConfig(), {"corpus": Column("body", "string", "text")}, Ledger())
         assert [value for table in tables for value in table["corpus"].to_pylist()] == values
 
 
 @pytest.mark.parametrize("format", WRITERS)
 def test_a_long_value_is_cut_as_a_long_line_is_and_past_the_limit_is_refused(format, monkeypatch):
-    monkeypatch.setattr(text, "BLOCK_BYTES", 64)
+    monkeypatch.setattr(lines, "BLOCK_BYTES", 64)
     value = " ".join(f"w{i}" for i in range(300))
     sentences, ledger = read_corpus(write(f"a.{format}", text=[value]))
-    assert (sentences, ledger) == read_corpus(lines(value, "a.txt"))
+    assert (sentences, ledger) == read_corpus(write_text(value, "a.txt"))
     assert ([word for sentence in sentences for word in sentence], ledger.rows) == (value.split(), 1)
     with pytest.raises(InputError, match="no space or line break"):
         read_corpus(write(f"b.{format}", text=["x" * 65]))
-    monkeypatch.setattr(text, "RECORD_BYTES", 1000)
+    monkeypatch.setattr(lines, "RECORD_BYTES", 1000)
     with pytest.raises(InputError, match="has a record of over"):
         read_corpus(f"a.{format}")
 
 
 def test_a_ready_token_or_a_basket_past_the_limit_is_refused():
     with pytest.raises(InputError, match="a token is over 4 MiB"):
-        read_corpus(write("a.parquet", items=[["x" * (text.BLOCK_BYTES + 1)]]))
+        read_corpus(write("a.parquet", items=[["x" * (lines.BLOCK_BYTES + 1)]]))
     with pytest.raises(InputError, match="a basket has 5,001 items"):
         read_corpus(write("b.parquet", items=[list(range(5001))]), baskets=True)
 
@@ -186,5 +185,5 @@ def test_a_small_file_is_not_taken_for_a_small_corpus(monkeypatch):
     monkeypatch.setattr(sizes, "MEASURED_BYTES", 100_000)
     Path("a.gz").write_bytes(gzip.compress(b"a b\n" * 100))
     write("b.parquet", text=["a b " * 50_000])
-    small, large = sizes.unpacked_sizes(find_files(["."]), InputConfig(), formats.TEXT)
+    small, large = sizes.unpacked_sizes(find_files(["."]), InputConfig(), TEXT)
     assert (small, large > 200_000) == (400, True)

@@ -14,7 +14,7 @@ import sgspark
 from sgspark.config import Config, TokenizerConfig
 from sgspark.errors import InputError
 from sgspark.io.listing import find_files
-from sgspark.readers import tables as formats
+from sgspark.readers.reader import Reader
 from sgspark.readers.rows import Rows, to_tokens
 from sgspark.text.ledger import Ledger
 from sgspark.text.tokenizer import split_words, tokenize
@@ -185,7 +185,7 @@ def test_spaces_around_a_patterns_matches_go(lines, separator):
     ],
 )
 def test_lines_of_ids_choose_their_tokenizer(lines, content, settings, split):
-    config = formats.choose_tokenizer(find_files([lines(content)]), Config().updated(settings), formats.TEXT)
+    config = Reader.for_files(find_files([lines(content)]), Config().updated(settings)).config
     assert (config.tokenizer.split, config.tokenizer.lowercase) == (split, split == "words")
 
 

@@ -13,20 +13,20 @@ from sgspark.config import InputConfig
 from sgspark.errors import InputError
 from sgspark.io.listing import find_files
 from sgspark.io.location import Location
-from sgspark.readers import lines as text
+from sgspark.readers import lines
 from tests.corpora import read_corpus
 
 CLEAN = "café au lait\nthé vert\n"
 
 
 def lines_of(splits, encoding="utf-8"):
-    return [line.strip() for block in text.read_lines(splits, encoding) for line in block.to_pylist() if line.strip()]
+    return [line.strip() for block in lines.read_lines(splits, encoding) for line in block.to_pylist() if line.strip()]
 
 
 def read(file, **options):
     config, files = InputConfig(**options), find_files([file])
-    text.check_not_empty(files)
-    return lines_of(itertools.chain(*text.plan_splits(files, config, 2)), config.encoding)
+    lines.check_not_empty(files)
+    return lines_of(itertools.chain(*lines.plan_splits(files, config, 2)), config.encoding)
 
 
 @pytest.mark.parametrize(
@@ -61,7 +61,7 @@ def test_files_as_users_save_them(tmp_path, name, content, encoding):
         ("a.XLSX", b"PK", "save it as CSV"),
         ("a.tar.gz", b"?", "unpack it"),
         ("a.txt", b"", "0 bytes"),
-        ("a.txt", b"x" * (text.BLOCK_BYTES + 1), "no space or line break"),
+        ("a.txt", b"x" * (lines.BLOCK_BYTES + 1), "no space or line break"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -88,24 +88,24 @@ def test_a_table_can_be_read_as_text_on_request(tmp_path):
 
 
 @given(
-    lines=st.lists(st.lists(st.text("aé語", min_size=1, max_size=3), max_size=20).map(" ".join), min_size=1),
+    written=st.lists(st.lists(st.text("aé語", min_size=1, max_size=3), max_size=20).map(" ".join), min_size=1),
     end=st.sampled_from(["\n", "\r\n", "\r"]),
     step=st.integers(1, 90),
 )
-def test_splits_change_neither_the_tokens_nor_where_long_lines_are_cut(tmp_path_factory, lines, end, step):
+def test_splits_change_neither_the_tokens_nor_where_long_lines_are_cut(tmp_path_factory, written, end, step):
     path = tmp_path_factory.getbasetemp() / "split.txt"
-    size, file = path.write_bytes(end.join(lines).encode()), Location.of(path)
-    with mock.patch.object(text, "BLOCK_BYTES", 32):
-        whole = lines_of([text.Split(file)])
-        assert lines_of(text.Split(file, start, start + step) for start in range(0, size, step)) == whole
-    assert " ".join(whole).split() == " ".join(lines).split()
-    assert {line for line in lines if 0 < len(line.encode()) < 31} <= set(whole)
+    size, file = path.write_bytes(end.join(written).encode()), Location.of(path)
+    with mock.patch.object(lines, "BLOCK_BYTES", 32):
+        whole = lines_of([lines.Split(file)])
+        assert lines_of(lines.Split(file, start, start + step) for start in range(0, size, step)) == whole
+    assert " ".join(whole).split() == " ".join(written).split()
+    assert {line for line in written if 0 < len(line.encode()) < 31} <= set(whole)
 
 
 def test_large_files_are_divided_and_small_ones_share_tasks(tmp_path):
     (tmp_path / "large.txt").write_text("a b\n" * 2**20)
     for i in range(100):
         (tmp_path / f"small{i}.txt").write_text("c d")
-    tasks = text.plan_splits(find_files([tmp_path]), InputConfig(), 4)
+    tasks = lines.plan_splits(find_files([tmp_path]), InputConfig(), 4)
     assert 3 <= len(tasks) <= 5
     assert lines_of(itertools.chain(*tasks)) == ["a b"] * 2**20 + ["c d"] * 100

@@ -12,11 +12,17 @@ import pytest
 import sgspark
 from sgspark.model.word_lists import read_words
 from sgspark.text.phrases import SCHEMA, Phrases
+from tests.corpora import save_model
 
 MISSING = [None, np.nan, np.float32("nan"), pd.NA, pd.NaT, np.datetime64("NaT"), np.ma.masked, Decimal("nan")]
 MISSING += [pa.scalar(None, pa.string()), np.array(np.nan)]
 SPELLED_MISSING = ["none", "None", "nan", "NaN", "na", "<NA>", "nat", "NaT", "--"]
 LUGGAGE = {"lost": (1, 0), "my": (0, 1), "bag": (2, 2), "thanks": (4, 0)}
+
+
+@pytest.fixture
+def make(tmp_path):
+    return lambda vectors, **options: sgspark.load(save_model(tmp_path / "model", vectors, **options))
 
 
 @pytest.mark.parametrize("tokenized", [True, False])

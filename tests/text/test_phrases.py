@@ -11,14 +11,11 @@ from sgspark.config import PhrasesConfig
 from sgspark.data import collocations
 from sgspark.text.phrases import SCHEMA, Phrases
 from sgspark.text.tokenizer import ready_tokens
+from tests.corpora import sentences_of
 
 
 def block_of(sentences):
     return ready_tokens(pa.array(sentences, pa.list_(pa.string())))
-
-
-def sentences_of(block):
-    return pa.LargeListArray.from_arrays(block.offsets, block.words.take(block.ids)).to_pylist()
 
 
 def table_of(*pairs):
