@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from sgspark.cli.main import main
 from tests.corpora import save_model
 
 
@@ -76,7 +77,6 @@ sys.exit(", ".join({"pyspark", "py4j", "torch", "numba", "triton"} & set(sys.mod
         ("train corpus.txt -o out --work-dir /proc/work", "cannot write the work folder"),
         ("train corpus.txt -o model", "give --overwrite"),
         ("train corpus.txt -o . --overwrite", "not sgspark's"),
-        ("train corpus.txt -o out --workers 2", "install Java 17"),
         ("similar gone king", "does not exist"),
         ("similar . king", "is not a model"),
         ("similar model kign", "did you mean king"),
@@ -86,8 +86,19 @@ sys.exit(", ".join({"pyspark", "py4j", "torch", "numba", "triton"} & set(sys.mod
         ("export model --format word2vec-text -o /proc/out", "cannot write"),
     ],
 )
-def test_bad_input_gets_one_line_and_exit_code_2_and_nothing_is_written(arguments, message):
-    result = sgspark(arguments)
-    assert (result.returncode, result.stdout, result.stderr.count("\n")) == (2, "", 1), result.stderr
-    assert message in result.stderr
+def test_bad_input_gets_one_line_and_exit_code_2_and_nothing_is_written(arguments, message, capfd, monkeypatch):
+    monkeypatch.setattr("signal.signal", lambda *arguments: None)
+    with pytest.raises(SystemExit) as stopped:
+        main(arguments.split())
+    assert_refused(stopped.value.code, *capfd.readouterr(), message)
+
+
+def test_a_run_that_needs_spark_and_finds_no_java_is_refused_the_same_way():
+    result = sgspark("train corpus.txt -o out --workers 2")
+    assert_refused(result.returncode, result.stdout, result.stderr, "install Java 17")
+
+
+def assert_refused(exit_code, stdout, stderr, message):
+    assert (exit_code, stdout, stderr.count("\n")) == (2, "", 1), stderr
+    assert message in stderr
     assert sorted(os.listdir()) == ["corpus.txt", "empty.txt", "model"]
