@@ -44,6 +44,10 @@ class Guard:
         self._top = shares.new_zeros(2)
         self._waves = self._measure_at = 0
 
+    def restart(self, triples: int) -> None:
+        """Go on as if after this worker's first `triples` triples, so that a resumed run gets the same bits."""
+        self._waves = self._measure_at = triples // self.in_flight
+
     def launches(self, weights: Weights, triples: Staged, rate: float) -> Iterator[tuple[int, int]]:
         """Spans of `triples` to train in turn, `in_flight` at a time, with `load` brought up to date for each."""
         start = 0

@@ -6,13 +6,14 @@ import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from sgspark.config import RunConfig
+from sgspark.config import RunConfig, SamplingConfig
 from sgspark.engines.protocol import Placement
 from sgspark.errors import InputError, SgsparkError
 from sgspark.io.folders import PROBE, probe_place
 from sgspark.io.location import Location
 from sgspark.machine import host_bytes
 from sgspark.option_names import option
+from sgspark.padding import MOST_GPU_CONTEXTS
 from sgspark.pipeline.run import Run
 from sgspark.pipeline.sharding import Shards
 from sgspark.pipeline.sources import Source
@@ -34,6 +35,8 @@ def check_can_train(run: Run, source: Source | Shards, output: Location) -> Mach
     config = source.config
     placement = run.engine.place_workers(config.run)
     needs_triton = placement.has_gpus and not config.training.torch_kernel
+    if needs_triton and config.training.architecture == "cbow":
+        _check_gpu_contexts(config.sampling)
     gpus_needed = placement.workers if run.engine.is_local else 1
     memory = check_executors(
         run,
@@ -99,6 +102,17 @@ def check_executors(
     finally:
         for probe in written:
             probe.remove()
+
+
+def _check_gpu_contexts(sampling: SamplingConfig) -> None:
+    contexts, setting = 2 * sampling.window, "window"
+    if sampling.baskets:
+        contexts, setting = sampling.basket_contexts or 0, "basket_contexts"
+    if contexts > MOST_GPU_CONTEXTS:
+        raise InputError(
+            f"CBOW on a GPU averages at most {MOST_GPU_CONTEXTS} contexts, and a triple could have {contexts}: "
+            f"lower {option(setting)}, or give {option('device', 'cpu')}"
+        )
 
 
 def _check_software(packages: Sequence[str], gpus: int) -> None:

@@ -121,6 +121,8 @@ class Worker:
         self, period: Period, replicas: Sequence[Replica], pool: Executor, after_round: Callable[[], None]
     ) -> None:
         history, schedule, before = self._history, self._schedule, sum(self._sizes[: period.epoch])
+        if self.kernel.guard:
+            self.kernel.guard.restart(history.triples // self._group.size)
         whole = schedule.round_cuts(period.start, period.stop, period.opening)
         parts = [self._cuts(period, thread) for thread in range(len(replicas))]
         for number in range(schedule.rounds):

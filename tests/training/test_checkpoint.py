@@ -17,8 +17,8 @@ from tests.jobs import prepare_job
 CPU = torch.device("cpu")
 
 
-def make_job(corpus, folder):
-    job = prepare_job(corpus, Path(folder, "prepared"), epochs=3, **{"averaging.full_merges": 2})
+def make_job(corpus, folder, **settings):
+    job = prepare_job(corpus, Path(folder, "prepared"), epochs=3, **{"averaging.full_merges": 2}, **settings)
     return dataclasses.replace(job, checkpoints=Location.of(folder) / "checkpoints")
 
 
@@ -40,6 +40,11 @@ def assert_resumes(finished, from_round):
 
 def test_a_resumed_run_gives_the_same_bits_and_history(finished):
     assert_resumes(finished, 64)
+
+
+def test_a_resumed_run_under_the_guard_gives_the_same_bits(topics_file, tmp_path):
+    worker = Worker(job := make_job(topics_file, tmp_path, objective="softmax", dim=16), CPU, Group())
+    assert_resumes((job, worker.run(), worker.weights.matrices), 64)
 
 
 @pytest.mark.parametrize("name", ["weights.safetensors", "state.json"])

@@ -118,6 +118,11 @@ def test_cuda_without_a_gpu_is_an_error():
         choose_device("cuda", [])
 
 
+def test_a_window_too_wide_for_cbow_on_a_gpu_is_refused_before_the_corpus_is_read(topics_file, tmp_path):
+    with pytest.raises(InputError, match="at most 128 contexts, and a triple could have 130: lower --window"):
+        train_locally(topics_file, tmp_path / "model", device="cuda", architecture="cbow", window=65)
+
+
 def test_the_trainer_runs_without_spark_or_the_drivers_packages(topics_file, tmp_path):
     script = (
         "import pickle, sys; sys.modules.update(dict.fromkeys(['pyspark', 'py4j', 'msgspec', 'rich']));"
