@@ -1,4 +1,4 @@
-"""Spark ML's `Word2Vec` and `Word2VecModel`, trained by sgspark. docs/spark-ml.md lists every difference."""
+"""Spark ML's `Word2Vec` and `Word2VecModel`, trained by sgspark. docs/reference/spark-ml.md lists every difference."""
 
 from sgspark.ml.estimator import Word2Vec
 from sgspark.ml.model import Word2VecModel

@@ -23,11 +23,12 @@ from sgspark.ml.dataframes import callers_session, token_column
 from sgspark.ml.hadoop import spark_location
 from sgspark.ml.means import means_of, row_by_row, vector_rows
 from sgspark.ml.params import Word2VecParams
-from sgspark.model.embeddings import Embeddings, Ranking, Word
+from sgspark.model.embeddings import Embeddings, Ranking
 from sgspark.model.files import load, save
 from sgspark.model.formats.parquet import MLLIB_CLASS
 from sgspark.model.importing import read_vectors
 from sgspark.search.exact import check_k
+from sgspark.text.keys import Word
 
 SAVED_CLASS = "sgspark.ml.Word2VecModel"
 FLOATS_PER_PARTITION = 1 << 24  # 64 MiB, in the DataFrame of `getVectors`
