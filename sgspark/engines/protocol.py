@@ -61,9 +61,12 @@ class Shared(Protocol[T_co]):
 
 
 class Engine(Protocol):
-    slots: int  # tasks that can run at once
     is_local: bool  # whether every task runs on the driver's machine
     driver_is_temporary: bool  # whether the driver's own disks vanish with the run
+
+    @property
+    def slots(self) -> int:
+        """How many tasks can run at once."""
 
     def distribute(self, items: Sequence[Any], parts: int) -> Dataset:
         """`items`, in order, in `parts` partitions of equal size."""

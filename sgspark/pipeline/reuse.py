@@ -14,17 +14,18 @@ from sgspark.io.location import Location
 from sgspark.io.manifest import parse_manifest, read_manifest
 from sgspark.io.publishing import current
 from sgspark.option_names import option
+from sgspark.pipeline.counting import Counted, count
 from sgspark.pipeline.run import Run
 from sgspark.pipeline.sharding import SCRATCH, Shards
 from sgspark.pipeline.sources import Source
 
 
-def usable_shards(run: Run, source: Source | Shards) -> Shards | None:
-    """The prepared folder that the user gave, or the scratch shards that an interrupted run made of `source`."""
-    shards = source if isinstance(source, Shards) else scratch_shards(run, source)
-    if shards:
-        run.progress.say(f"Using the shards in {shards.folder}")
-    return shards
+def reuse_or_count(run: Run, source: Source | Shards) -> Shards | Counted:
+    """The user's prepared folder, or the scratch shards that an interrupted run made of `source`, or its counts."""
+    corpus = source if isinstance(source, Shards) else scratch_shards(run, source) or count(run, source)
+    if isinstance(corpus, Shards):
+        run.progress.say(f"Using the shards in {corpus.folder}")
+    return corpus
 
 
 def scratch_shards(run: Run, source: Source) -> Shards | None:

@@ -7,11 +7,10 @@ from sgspark.io.folders import check_not_reserved, work_folder, working_in
 from sgspark.io.location import Location
 from sgspark.io.publishing import Output
 from sgspark.model.files import load
-from sgspark.pipeline.counting import count
 from sgspark.pipeline.fitting import Fitted, fit, model_fingerprint, remove_stale_checkpoints, write_card
 from sgspark.pipeline.planning import make_plan
 from sgspark.pipeline.preflight import check_can_train
-from sgspark.pipeline.reuse import find_prepared_folder, open_prepared_folder, usable_shards
+from sgspark.pipeline.reuse import find_prepared_folder, open_prepared_folder, reuse_or_count
 from sgspark.pipeline.run import Request, finish_publishing, start_run
 from sgspark.pipeline.sharding import Shards, shard_into_work_folder
 from sgspark.pipeline.sources import Source, open_source
@@ -30,7 +29,7 @@ def train(request: Request) -> None:
         output.recover(work)  # a killed run's draft takes room
         with start_run(source.config.run, work, progress, source.text_bytes, trains=True) as run:
             machines = check_can_train(run, source, output.folder)
-            corpus = usable_shards(run, source) or count(run, source)
+            corpus = reuse_or_count(run, source)
             plan = make_plan(run, corpus, machines, output.folder)
             remove_stale_checkpoints(run, fingerprint)
             shards = corpus if isinstance(corpus, Shards) else shard_into_work_folder(run, corpus)
@@ -48,7 +47,7 @@ def dry_run(request: Request) -> str:
         start_run(source.config.run, work, request.progress, source.text_bytes) as run,
     ):
         machines = check_can_train(run, source, output.folder)
-        corpus = usable_shards(run, source) or count(run, source)
+        corpus = reuse_or_count(run, source)
         return make_plan(run, corpus, machines, output.folder).describe()
 
 

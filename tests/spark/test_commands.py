@@ -18,9 +18,8 @@ def test_embedded_spark_is_quiet_listens_on_loopback_and_leaves_nothing(start, t
     command = [*SGSPARK, "train", topics_file, "-o", "model", "--workers", "3", "--epochs", "5", "--device", "cpu"]
     run = start(command, SPARK_LOCAL_IP=None, PATH=os.environ["PATH"])
     assert run.finish() == 0
-    assert all(
-        line.startswith(("Tok", "Count", "Read", "Kept", "Wr", "Train", "Saved")) for line in run.log.splitlines()
-    )
+    ours = "Starting Spark", "Tok", "Count", "Read", "Kept", "Chosen", "Wr", "Train", "Saved"
+    assert not [line for line in run.log.splitlines() if not line.startswith(ours)]
     assert "3 workers, device cpu, kernel numba" in run.log
     assert {address.is_loopback for address in run.addresses} == {True}
     assert os.listdir() == ["model"]

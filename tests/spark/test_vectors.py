@@ -190,7 +190,7 @@ def test_errors_name_params(spark, documents, small):
 
 def test_max_sentence_length_cuts_rows(spark):
     frame = spark.sql("select * from values (array(1, 2, 3, 4, 5)), (array()), (null), (array(6, 7)) as t(ids)")
-    pieces = [row[0] for row in frame.select(estimator._pieces(frame.ids, 2)).collect()]
+    pieces = [row[0] for row in frame.select(estimator._cut_into_pieces(frame.ids, 2)).collect()]
     assert list(filter(None, pieces)) == [[1, 2], [3, 4], [5], [6, 7]]
 
 
