@@ -31,7 +31,7 @@ def speed() -> None:
 
 
 def quality_by_workers() -> None:
-    rows = ROW.findall((DOCS / "averaging.md").read_text(encoding="utf-8"))
+    rows = ROW.findall((DOCS / "performance.md").read_text(encoding="utf-8"))
     figure = Figure(figsize=(9, 3.4), layout="constrained")
     for column, (axes, title) in enumerate(zip(figure.subplots(1, 2), ("Word similarity", "Analogies"), strict=True)):
         for system in dict.fromkeys(row[0] for row in rows):

@@ -40,7 +40,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         tokenized, listed, prepared = (Path(scratch, name) for name in ("corpus.txt", "phrases.txt", "prepared"))
         write_tokenized(options.inputs, config, tokenized)
-        scoring = options.score.replace("word2vec", "default"), config.phrases.least_score
+        scoring = options.score.replace("word2vec", "default"), config.phrases.effective_threshold
         peer = measure([sys.executable, "-c", GENSIM, tokenized, listed, *scoring], PYTHONUTF8="1")
         flags = ["--phrases=1", "--shards=tokens", f"--set=phrases.score={options.score}"]
         own = measure([sys.executable, "-m", "sgspark", "prepare", *options.inputs, "-o", prepared, *flags])

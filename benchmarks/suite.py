@@ -36,7 +36,7 @@ def write_tokenized(inputs: list[str], config: Config, target: Path) -> Counter[
     counts: Counter[str] = Counter()
     with target.open("w", encoding="utf-8") as file:
         files = find_files(inputs)
-        for block in Reader.for_files(files, config).read_here(files)[0]:
+        for block in Reader.for_files(files, config).read_on_this_thread(files)[0]:
             _, offsets = cut_lists(block.offsets, PEER_LINE)
             words = pa.LargeListArray.from_arrays(offsets, block.words.take(block.ids).cast(pa.string()))
             file.writelines(f"{line}\n" for line in pc.binary_join(words, " ").to_pylist())

@@ -36,22 +36,22 @@ def sentences_of(block):
 
 
 def read_corpus(*paths, **settings):
-    """What the reader makes of files: the sentences, and the ledger, whose sums are checked here."""
+    """What the reader makes of files: the sentences, and the accounts, whose sums are checked here."""
     from sgspark.config import Config
     from sgspark.io.listing import find_files
     from sgspark.readers.reader import CorpusKind, Reader
 
     config, files = Config().updated(settings), find_files(paths)
     reader = Reader.for_files(files, config)
-    stream, ledger = reader.read_here(files, slots=3)
+    stream, accounts = reader.read_on_this_thread(files, slots=3)
     blocks = list(stream)
-    ledger = sum((block.ledger for block in blocks), ledger)
+    accounts = sum((block.accounts for block in blocks), accounts)
     sentences = [sentence for block in blocks for sentence in sentences_of(block) if sentence]
     used = len(sentences)
     if reader.kind is CorpusKind.EVENTS:  # a row is a token
-        used = sum(map(len, sentences)) + ledger.dropped_tokens.total()
-    assert ledger.rows + ledger.cuts == used + ledger.dropped_rows.total()
-    return sentences, ledger
+        used = sum(map(len, sentences)) + accounts.dropped_tokens.total()
+    assert accounts.rows + accounts.cuts == used + accounts.dropped_rows.total()
+    return sentences, accounts
 
 
 def read_shards(folder):

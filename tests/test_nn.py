@@ -20,7 +20,9 @@ def dataset(topics_file, tmp_path, monkeypatch):
 
 
 def test_the_docs_example_learns_the_topics_and_saves_an_ordinary_model(dataset, topics_file):
-    (example,) = re.findall(r"```python\n(.*?)```", (Path(__file__).parents[1] / "docs/variants.md").read_text(), re.S)
+    (example,) = re.findall(
+        r"```python\n(.*?)```", (Path(__file__).parents[1] / "docs/guides/variants.md").read_text(), re.S
+    )
     exec(example, {})
     model = sgspark.load("custom")
     assert purity(model.words, model.vectors) > 0.98

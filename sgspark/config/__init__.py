@@ -2,7 +2,7 @@
 
 from sgspark.config.schema import ITEM_TOKENIZER, PREPARE_SECTIONS, Config
 from sgspark.config.sections import (
-    MOST_IN_BASKET,
+    MAX_BASKET_ITEMS,
     AveragingConfig,
     EventsConfig,
     InputConfig,
@@ -16,7 +16,7 @@ from sgspark.config.sections import (
 
 __all__ = [
     "ITEM_TOKENIZER",
-    "MOST_IN_BASKET",
+    "MAX_BASKET_ITEMS",
     "PREPARE_SECTIONS",
     "AveragingConfig",
     "Config",

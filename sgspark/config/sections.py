@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
 from sgspark.config import values
 
-MOST_IN_BASKET = 5000  # items. The number of pairs in a basket grows as the square of its size.
+MAX_BASKET_ITEMS = 5000  # items. The number of pairs in a basket grows as the square of its size.
 DEFAULT_PHRASE_THRESHOLDS = {"word2vec": 10, "npmi": 0.5}
 
 # For a setting that may be None until the corpus has been counted. Code that runs later need not check.
@@ -133,7 +133,7 @@ class PhrasesConfig:
     min_count: int = setting(5, "Join only pairs seen at least this many times", limits=(1, 2**62))
 
     @property
-    def least_score(self) -> float:
+    def effective_threshold(self) -> float:
         return DEFAULT_PHRASE_THRESHOLDS[self.score] if self.threshold is None else self.threshold
 
 
@@ -176,7 +176,7 @@ class SamplingConfig:
     )
     # Formats 1 and 2 have None here, and there it stands for the whole basket.
     basket_contexts: int | None = setting(
-        None, "Context items drawn for each item from the rest of its basket (default: 5)", limits=(1, MOST_IN_BASKET)
+        None, "Context items drawn for each item from the rest of its basket (default: 5)", limits=(1, MAX_BASKET_ITEMS)
     )
     automatic: tuple[str, ...] = ()  # the keys of the settings that were chosen for the corpus, and not by the user
 
@@ -189,13 +189,13 @@ class SamplingConfig:
     def mean_contexts(self) -> int:
         """The mean number of contexts of a center in a long sentence or a large basket."""
         if self.baskets:
-            return self.basket_contexts or MOST_IN_BASKET
+            return self.basket_contexts or MAX_BASKET_ITEMS
         return self.window + 1
 
     @property
     def reach(self) -> int:
         """The greatest distance from a center to its contexts."""
-        return MOST_IN_BASKET if self.baskets else self.window
+        return MAX_BASKET_ITEMS if self.baskets else self.window
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sgspark.config import PhrasesConfig
-from sgspark.text.phrases import JOINER, SCHEMA, adjacent_pairs, spelled
+from sgspark.text.phrases import JOINER, SCHEMA, adjacent_pairs, spell_phrases
 from sgspark.text.tokenizer import Tokens
 
 
@@ -28,7 +28,7 @@ def count_terms(block: Tokens) -> pa.Table:
     pairs, counts = np.unique(adjacent_pairs(block)[1], return_counts=True)
     lengths = pc.utf8_length(block.words).to_numpy().astype(np.int32)
     words = pa.table({"word": block.words, "count": block.counts(), "cut": np.zeros_like(lengths)})
-    joined = pa.table({"word": spelled(block.words, pairs), "count": counts, "cut": lengths[pairs >> 32]})
+    joined = pa.table({"word": spell_phrases(block.words, pairs), "count": counts, "cut": lengths[pairs >> 32]})
     return pa.concat_tables([words, joined])
 
 
@@ -59,4 +59,4 @@ def choose_phrases(
         else:  # Mikolov et al., 2013, scaled as gensim scales it
             score = (count - config.min_count) / (first * second) * distinct
     columns = [np.full(len(cuts), number, np.int32), both[: len(cuts)], both[len(cuts) :], count, score]
-    return pa.table(columns, schema=SCHEMA).filter(score > config.least_score)
+    return pa.table(columns, schema=SCHEMA).filter(score > config.effective_threshold)

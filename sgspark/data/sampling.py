@@ -43,7 +43,7 @@ def settling_shares(counts: np.ndarray, config: SamplingConfig) -> np.ndarray:
 
     An output row with p positive and n negative updates settles where its sigmoid is p / (p + n), so their slopes add
     up to p n / (p + n). A rare word is drawn mostly as a negative, and those updates hardly count.
-    The two factors were measured: docs/averaging.md has the figures.
+    The two factors were measured: docs/performance.md has the figures.
     """
     positives, negatives = per_pair_rates(counts, config)
     return np.stack([1.5 * positives, 0.9 * positives * negatives / (positives + negatives)], dtype=np.float32)

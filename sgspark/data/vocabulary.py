@@ -12,7 +12,7 @@ from sgspark.config import TokenizerConfig, VocabularyConfig
 from sgspark.data.corpus import Corpus, by_reason
 from sgspark.errors import EmptyInputError, InputError
 from sgspark.option_names import option
-from sgspark.text.ledger import Ledger
+from sgspark.text.accounts import Accounts
 from sgspark.text.tokenizer import Tokens
 
 MOST_WORDS = 10**9  # ids are 32-bit
@@ -108,23 +108,23 @@ def choose_vocabulary(
     tally: Tally,
     config: VocabularyConfig,
     tokenizer: TokenizerConfig | None,
-    ledger: Ledger | None = None,
+    accounts: Accounts | None = None,
 ) -> pa.Table:
     """The vocabulary, from `parts` with no word in common. `tokenizer` is None for tokens that came ready."""
-    ledger = ledger or Ledger()
+    accounts = accounts or Accounts()
     frequent = most_frequent(pa.concat_tables([NO_COUNTS, *parts]), config.min_count, config.max_size)
     vocabulary = without_stray_clauses(frequent, tally, tokenizer)
-    check_vocabulary(vocabulary, tally, config, ledger)
-    ledger.dropped_tokens["under_min_count"] += tally.rare_tokens
-    ledger.dropped_tokens["over_max_vocab"] += tally.tokens - tally.rare_tokens - total(frequent)
-    ledger.dropped_tokens["unspaced"] += total(frequent) - total(vocabulary)
+    check_vocabulary(vocabulary, tally, config, accounts)
+    accounts.dropped_tokens["under_min_count"] += tally.rare_tokens
+    accounts.dropped_tokens["over_max_vocab"] += tally.tokens - tally.rare_tokens - total(frequent)
+    accounts.dropped_tokens["unspaced"] += total(frequent) - total(vocabulary)
     return vocabulary
 
 
 def describe_corpus(
-    vocabulary: pa.Table, tally: Tally, files: int, sentences: int, tokenized: bool, ledger: Ledger
+    vocabulary: pa.Table, tally: Tally, files: int, sentences: int, tokenized: bool, accounts: Accounts
 ) -> Corpus:
-    known_tokens, dropped_tokens = total(vocabulary), _ranked(ledger.dropped_tokens)
+    known_tokens, dropped_tokens = total(vocabulary), _ranked(accounts.dropped_tokens)
     return Corpus(
         files=files,
         sentences=sentences,
@@ -132,9 +132,9 @@ def describe_corpus(
         distinct_words=tally.words,
         known_tokens=known_tokens,
         tokenized=tokenized,
-        rows=ledger.rows,
-        cuts=ledger.cuts,
-        dropped_rows=_ranked(ledger.dropped_rows),
+        rows=accounts.rows,
+        cuts=accounts.cuts,
+        dropped_rows=_ranked(accounts.dropped_rows),
         dropped_tokens=dropped_tokens,
     )
 
@@ -161,9 +161,9 @@ def without_stray_clauses(vocabulary: pa.Table, tally: Tally, tokenizer: Tokeniz
     return vocabulary.filter(~_matches(vocabulary, _CLAUSE))
 
 
-def check_vocabulary(vocabulary: pa.Table, tally: Tally, config: VocabularyConfig, ledger: Ledger) -> None:
+def check_vocabulary(vocabulary: pa.Table, tally: Tally, config: VocabularyConfig, accounts: Accounts) -> None:
     if not tally.tokens:
-        for unit, dropped in (("token", ledger.dropped_tokens), ("row", ledger.dropped_rows)):
+        for unit, dropped in (("token", accounts.dropped_tokens), ("row", accounts.dropped_rows)):
             if reasons := _ranked(dropped):
                 raise InputError(f"the corpus has no words after dropping {by_reason(reasons, unit)}; check the input")
         raise EmptyInputError("the corpus has no words, only blank lines or punctuation: check the input")

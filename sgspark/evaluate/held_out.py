@@ -15,11 +15,12 @@ from sgspark.config.settings import gather_settings
 from sgspark.errors import InputError, printable
 from sgspark.io.listing import InputFile, find_files
 from sgspark.io.location import PathLike
-from sgspark.model.embeddings import Embeddings, Word
+from sgspark.model.embeddings import Embeddings
 from sgspark.option_names import option
 from sgspark.readers.reader import CorpusKind, Reader
 from sgspark.readers.rows import exact_tokens
-from sgspark.text.ledger import Ledger
+from sgspark.text.accounts import Accounts
+from sgspark.text.keys import Word
 from sgspark.text.tokenizer import Tokens
 
 HeldOut: TypeAlias = PathLike | Iterable[PathLike] | Iterable[Iterable[Word]]
@@ -57,7 +58,7 @@ def read_files(model: Embeddings, files: Sequence[InputFile], reading: Mapping[s
 
 def read_blocks(reader: Reader, files: Sequence[InputFile]) -> Iterator[Tokens]:
     """Refuses, after the last block, text that has one word a row: that is how a table of events reads as text."""
-    blocks, _ = reader.read_here(files)
+    blocks, _ = reader.read_on_this_thread(files)
     has_pairs = False
     for block in blocks:
         has_pairs = has_pairs or len(step_positions(block)) > 0
@@ -173,10 +174,10 @@ def _reads_first_times(reader: Reader, files: Sequence[InputFile]) -> bool:
     """Whether most of the times in the first block can be read."""
     lenient = replace(reader, config=reader.config.updated({"skip_malformed": True}))
     first = next(lenient.parse(lenient.rows_of_splits(lenient.plan(files, slots=1)[0])), None)
-    return not first or first.summary.events >= first.summary.ledger.dropped_rows["malformed"]
+    return not first or first.summary.events >= first.summary.accounts.dropped_rows["malformed"]
 
 
 def _from_lists(sentences: Iterator[Iterable[Word] | None], config: Config) -> Iterator[Tokens]:
     while block := list(itertools.islice(sentences, BLOCK_SENTENCES)):
         texts = [[str(token) for token in tokens if token is not None] for tokens in block if tokens is not None]
-        yield exact_tokens(pa.array(texts, pa.list_(pa.string())), config, Ledger())
+        yield exact_tokens(pa.array(texts, pa.list_(pa.string())), config, Accounts())

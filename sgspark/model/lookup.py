@@ -13,7 +13,7 @@ from sgspark.errors import InputError, UnknownWordError
 from sgspark.model.card import ModelCard
 from sgspark.model.spelling import suggestion
 from sgspark.option_names import option
-from sgspark.text.keys import Word, as_text, is_collection, is_missing, plain
+from sgspark.text.keys import Word, as_text, is_collection, is_missing, unwrap_scalar
 from sgspark.text.phrases import Phrases
 from sgspark.text.tokenizer import Tokens, split_words
 
@@ -53,7 +53,7 @@ class WordLookup:
         """`text` as the corpus's tokenizer splits it. If the tokens came ready, it is one token, unchanged."""
         if (spelled := as_text(text)) is None:
             return []
-        is_id = spelled is not text and isinstance(plain(text), numbers.Number)
+        is_id = spelled is not text and isinstance(unwrap_scalar(text), numbers.Number)
         if is_id or not self.card.tokenizer:  # a tokenizer would turn the id -5 into the word 5
             return [spelled]
         if self.card.tokenizer.split == "items" and self._row_of_token(spelled.strip()) >= 0:  # such as `whole milk`

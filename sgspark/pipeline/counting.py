@@ -62,7 +62,7 @@ def count(run: Run, source: Source) -> Counted:
             rank=lambda counts: vocabularies.most_frequent(counts, limits.min_count, limits.max_size),
             words_needed=lambda histograms: limits.max_size,
         )
-        vocabulary = vocabularies.choose_vocabulary(parts, tally, limits, corpus.tokenizer, corpus.ledger)
+        vocabulary = vocabularies.choose_vocabulary(parts, tally, limits, corpus.tokenizer, corpus.accounts)
         del parts
         is_lone, tokens_by_length = find_words_without_company(run, corpus, vocabulary)
     return summarize(run, corpus, vocabulary, is_lone, tally, tokens_by_length)
@@ -129,10 +129,10 @@ def summarize(
 ) -> Counted:
     """Drop the lone words, print the accounts, and choose the unset settings: by `counts_so_far`, if it is given."""
     source = corpus.source
-    corpus.ledger.dropped_tokens["always_alone"] += vocabularies.total(vocabulary.filter(is_lone))
+    corpus.accounts.dropped_tokens["always_alone"] += vocabularies.total(vocabulary.filter(is_lone))
     vocabulary = vocabulary.filter(~is_lone) if is_lone.any() else vocabulary
     totals = vocabularies.describe_corpus(
-        vocabulary, tally, len(source.files), corpus.sentences, bool(corpus.tokenizer), corpus.ledger
+        vocabulary, tally, len(source.files), corpus.sentences, bool(corpus.tokenizer), corpus.accounts
     )
     totals = replace(totals, columns=corpus.reader.column_names)
     run.progress.say(totals.describe())

@@ -18,8 +18,8 @@ from sgspark.pipeline.sharding import Shards, shard_into_work_folder
 from sgspark.pipeline.sources import Source
 from sgspark.pipeline.tokenizing import tokenize
 from sgspark.store.night import Night
-from sgspark.store.running_counts import RUNNING_COUNTS, Chosen, shortlist
-from sgspark.store.sample import NO_SAMPLE, SAMPLE, split_off
+from sgspark.store.running_counts import RUNNING_COUNTS, NightVocabulary, shortlist
+from sgspark.store.sample import NO_SAMPLE, SAMPLE, take_sample
 
 NIGHT_MANIFEST = "night.json"  # beside the scratch shards, and written last
 
@@ -36,7 +36,7 @@ class _NightFiles:
     sample: FileDigest
 
 
-def count_night(run: Run, source: Source, night: Night) -> tuple[Counted, Chosen]:
+def count_night(run: Run, source: Source, night: Night) -> tuple[Counted, NightVocabulary]:
     limits = source.config.vocabulary
     corpus = tokenize(run, source)
     night.check_input_kind(is_text=bool(corpus.tokenizer))
@@ -48,9 +48,9 @@ def count_night(run: Run, source: Source, night: Night) -> tuple[Counted, Chosen
             run,
             corpus,
             rank=lambda counts: shortlist(counts, wanted.value, limits),
-            words_needed=lambda histograms: running.room(histograms, limits),
+            words_needed=lambda histograms: running.words_needed(histograms, limits),
         )
-        chosen = running.choose(parts, tally, limits, corpus.tokenizer, corpus.ledger, corpus.phrases)
+        chosen = running.choose(parts, tally, limits, corpus.tokenizer, corpus.accounts, corpus.phrases)
         del parts
         vocabulary = chosen.vocabulary
         is_lone, tokens_by_length = find_words_without_company(run, corpus, vocabulary)
@@ -60,8 +60,8 @@ def count_night(run: Run, source: Source, night: Night) -> tuple[Counted, Chosen
     return summarize(run, corpus, vocabulary, is_lone, tally, tokens_by_length, chosen.known_counts), chosen
 
 
-def shard_night(run: Run, corpus: Counted, chosen: Chosen) -> NightShards:
-    sampler = functools.partial(split_off, counts=corpus.counts, is_new=chosen.is_new, config=corpus.config.sampling)
+def shard_night(run: Run, corpus: Counted, chosen: NightVocabulary) -> NightShards:
+    sampler = functools.partial(take_sample, counts=corpus.counts, is_new=chosen.is_new, config=corpus.config.sampling)
     shards = shard_into_work_folder(run, corpus, sampler)
     sample = shards.sample or NO_SAMPLE
     files = _NightFiles(

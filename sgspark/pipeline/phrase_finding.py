@@ -45,7 +45,7 @@ def _join(run: Run, corpus: Tokenized, phrases: Phrases) -> Tokenized:
     blocks = engine.persist(engine.map(corpus.blocks, lambda blocks: map(shared.value.join, blocks)))
     tokens = sum(engine.gather(engine.map(blocks, lambda blocks: (len(block.ids) for block in blocks))))
     engine.release(corpus.blocks)
-    corpus.ledger.dropped_tokens["joined"] += corpus.tokens - tokens
+    corpus.accounts.dropped_tokens["joined"] += corpus.tokens - tokens
     return replace(corpus, blocks=blocks, tokens=tokens, phrases=phrases)
 
 

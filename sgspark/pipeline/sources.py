@@ -19,7 +19,7 @@ from sgspark.io.listing import InputFile, errors_explained_by_changes, find_file
 from sgspark.io.location import Location
 from sgspark.io.manifest import fingerprint
 from sgspark.option_names import option
-from sgspark.readers.columns import Column, Kind, choose, names_given
+from sgspark.readers.columns import Column, Kind, choose, column_names_by_role
 from sgspark.readers.filetypes import is_divisible
 from sgspark.readers.lines import BLOCK_BYTES, TASK_BYTES
 from sgspark.readers.reader import CorpusKind, Reader
@@ -75,7 +75,7 @@ def open_source(inputs: Any, config: Config, output: Location) -> Source:
         )
     if isinstance(inputs, Sequence) and len(inputs) != 1:
         raise InputError(f"{option('format', 'table')} reads one table: name one, or a view that joins several")
-    names_given(config)  # refuses settings that do not go together
+    column_names_by_role(config)  # refuses settings that do not go together
     frame = os.fspath(inputs[0]) if isinstance(inputs, Sequence) else inputs
     source = Source(config=config, fingerprint=_fingerprint(None, config), reader=None, frame=frame)
     return source if isinstance(frame, str) else replace(source, reader=_frame_reader(frame, source))
@@ -101,10 +101,12 @@ def _read_files(engine: Engine, source: Source, reader: Reader) -> Dataset:
     if _has_one_large_file(source, engine.slots):  # the task that reads it deals its rows out, so that all tokenize
         parts = max(engine.slots, int(source.text_bytes // TASK_BYTES))
         packed = engine.map(
-            rows, lambda blocks: ((block.table and pack(block.table), block.ledger) for block in blocks)
+            rows, lambda blocks: ((block.table and pack(block.table), block.accounts) for block in blocks)
         )
         spread = engine.spread(packed, parts)
-        rows = engine.map(spread, lambda blocks: (Rows(table and unpack(table), ledger) for table, ledger in blocks))
+        rows = engine.map(
+            spread, lambda blocks: (Rows(table and unpack(table), accounts) for table, accounts in blocks)
+        )
     return engine.map(rows, reader.parse)
 
 
@@ -120,7 +122,7 @@ def _frame_reader(frame: Any, source: Source) -> Reader:
         return next((kind for kind, pattern in _SPARK_TYPES.items() if re.fullmatch(pattern, spark_type)), "other")
 
     columns = [Column(name, spark_type, kind_of(spark_type)) for name, spark_type in frame.dtypes]
-    return _checked(Reader(source.config, choose(columns, names_given(source.config), source.frame_name)))
+    return _checked(Reader(source.config, choose(columns, column_names_by_role(source.config), source.frame_name)))
 
 
 def _fingerprint(identity: Any, config: Config) -> str:

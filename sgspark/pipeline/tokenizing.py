@@ -11,7 +11,7 @@ from sgspark.engines.protocol import Dataset
 from sgspark.pipeline.run import Run
 from sgspark.pipeline.sources import Source, read
 from sgspark.readers.reader import CorpusKind, Reader
-from sgspark.text.ledger import Ledger
+from sgspark.text.accounts import Accounts
 from sgspark.text.phrases import Phrases
 from sgspark.text.tokenizer import Tokens
 
@@ -24,7 +24,7 @@ class Tokenized:
     tokens: int
     sentences: int
     mean_length: float  # of the sentence that a token lies in
-    ledger: Ledger  # later stages add what they drop
+    accounts: Accounts  # later stages add what they drop
     phrases: Phrases | None = None  # those that have been joined in the blocks
 
     @property
@@ -37,14 +37,14 @@ class _BlockSize(NamedTuple):
     sentences: int
     tokens: int
     squared_lengths: float
-    ledger: Ledger
+    accounts: Accounts
 
 
 def tokenize(run: Run, source: Source) -> Tokenized:
     engine = run.engine
     with run.progress.stage("Tokenizing"):
         reader, parsed = read(engine, source)
-        blocks, ledger = reader.finish(engine, parsed)
+        blocks, accounts = reader.finish(engine, parsed)
         blocks = engine.persist(blocks)
         sizes = engine.gather(engine.map(blocks, _measure))
     tokens = sum(size.tokens for size in sizes)
@@ -55,11 +55,11 @@ def tokenize(run: Run, source: Source) -> Tokenized:
         tokens=tokens,
         sentences=sum(size.sentences for size in sizes),
         mean_length=sum(size.squared_lengths for size in sizes) / max(1, tokens),
-        ledger=sum((size.ledger for size in sizes), ledger),
+        accounts=sum((size.accounts for size in sizes), accounts),
     )
 
 
 def _measure(blocks: Iterable[Tokens]) -> Iterator[_BlockSize]:
     for block in blocks:
         lengths = np.diff(block.offsets).astype(np.float64)
-        yield _BlockSize(block.sentences, len(block.ids), float((lengths**2).sum()), block.ledger or Ledger())
+        yield _BlockSize(block.sentences, len(block.ids), float((lengths**2).sum()), block.accounts or Accounts())

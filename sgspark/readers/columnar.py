@@ -16,7 +16,7 @@ from sgspark.io.location import Location
 from sgspark.readers.columns import Column, ColumnRoles, arrow_columns, match_columns
 from sgspark.readers.filetypes import format_of
 from sgspark.readers.lines import BLOCK_BYTES, Split, reading
-from sgspark.text.ledger import Ledger
+from sgspark.text.accounts import Accounts
 
 MAX_BATCH_ROWS = 1 << 14  # dictionary encoding can make a batch far larger than the file's metadata says
 
@@ -53,7 +53,7 @@ def columns(file: Location, config: InputConfig, names: list[str]) -> list[Colum
         return arrow_columns(table.schema) if table.rows else []  # pandas gives empty columns no type
 
 
-def read(split: Split, config: InputConfig, roles: ColumnRoles, ledger: Ledger) -> Iterator[pa.Table]:
+def read(split: Split, config: InputConfig, roles: ColumnRoles, accounts: Accounts) -> Iterator[pa.Table]:
     with _open(split.file, config) as (table, size):
         if not table.rows:
             return

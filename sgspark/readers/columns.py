@@ -54,7 +54,7 @@ def corpus_kind(roles: ColumnRoles) -> CorpusKind:
     return CorpusKind.TOKENS if roles["corpus"].kind == "tokens" else CorpusKind.TEXT
 
 
-def names_given(config: Config) -> dict[str, str | None]:
+def column_names_by_role(config: Config) -> dict[str, str | None]:
     """The roles to fill, each with the user's name for its column. Refuses settings that do not go together."""
     events = config.events
     if events == Config().events:

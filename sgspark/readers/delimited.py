@@ -20,7 +20,7 @@ from sgspark.readers.columns import Column, ColumnRoles, choose, match_columns, 
 from sgspark.readers.csv_layout import DOUBLE_COLON, Layout, find_layout, is_blank, parse
 from sgspark.readers.filetypes import format_of
 from sgspark.readers.lines import BLOCK_BYTES, UNDECODABLE, Split, block_sized_batches, read_blocks, record_too_long
-from sgspark.text.ledger import Ledger
+from sgspark.text.accounts import Accounts
 from sgspark.text.list_text import holds_lists
 
 SAMPLE_LINES = 10_000
@@ -84,14 +84,14 @@ def _is_text(sample: list[str]) -> bool:
     return not sample or with_words > MIN_WORDS_SHARE * len(values) or holds_lists(sample)
 
 
-def read(split: Split, config: InputConfig, roles: ColumnRoles, ledger: Ledger) -> Iterator[pa.Table]:
+def read(split: Split, config: InputConfig, roles: ColumnRoles, accounts: Accounts) -> Iterator[pa.Table]:
     with _open(split.file, config, [column.name for column in roles.values()]) as (layout, lines):
         if not layout:
             return
         header = _columns(layout)
         places = {role: header.index(column) for role, column in match_columns(header, roles, split.file).items()}
         min_width = max(layout.min_width, max(places.values()) + 1)
-        rows = _read_rows(split.file, layout, lines, min_width, config, ledger)
+        rows = _read_rows(split.file, layout, lines, min_width, config, accounts)
         fields = list(places.values())
         pick = operator.itemgetter(*fields, fields[0])  # given one index, it would not return a tuple
         for batch in block_sized_batches(map(pick, rows), lambda values: len(values[0]) + ROW_OVERHEAD_BYTES):
@@ -124,7 +124,7 @@ def _clean_event_values(values: pa.Array, role: str, sample: list[str]) -> pa.Ar
 
 
 def _read_rows(
-    file: Location, layout: Layout, lines: Iterator[str], min_width: int, config: InputConfig, ledger: Ledger
+    file: Location, layout: Layout, lines: Iterator[str], min_width: int, config: InputConfig, accounts: Accounts
 ) -> Iterator[list[str]]:
     """The rows below the header. One with under `min_width` fields, or more than the header has, is malformed."""
     reader = parse(lines, layout.separator, layout.quotes)
@@ -137,9 +137,9 @@ def _read_rows(
             raise InputError(
                 f"{file}, line {lines_done + 1:,}: {problem}, or drop such rows with {option('skip_malformed', True)}"
             )
-        ledger.skip("malformed", reader.line_num - lines_done)  # a stray quote swallows the lines after it
+        accounts.skip("malformed", reader.line_num - lines_done)  # a stray quote swallows the lines after it
 
-    ledger.skip("above_header", layout.title_rows)
+    accounts.skip("above_header", layout.title_rows)
     while True:  # the reader can go on after an error
         try:
             for row in reader:
@@ -148,7 +148,7 @@ def _read_rows(
                 elif rows_to_skip:
                     rows_to_skip -= 1
                 elif skip_undecodable and UNDECODABLE in "".join(row):
-                    ledger.skip("undecodable")
+                    accounts.skip("undecodable")
                 elif min_width <= len(row) <= max_width:
                     yield row
                 else:

@@ -11,7 +11,7 @@ from sgspark.errors import InputError
 from sgspark.option_names import option
 from sgspark.readers.rows import Rows
 from sgspark.readers.times import Readings, TimeClues, find_clues, nanoseconds
-from sgspark.text.ledger import Ledger, RowLoss
+from sgspark.text.accounts import Accounts, RowLoss
 
 NO_EVENTS = pa.schema([("user", pa.large_string()), ("time", pa.int64()), ("item", pa.large_string())]).empty_table()
 _STRINGS = (pa.string(), pa.large_string())
@@ -22,7 +22,7 @@ _LOSS_IF_MISSING: dict[str, RowLoss] = {"user": "no_user", "time": "no_time", "i
 class BlockSummary(NamedTuple):
     events: int
     clues: TimeClues | None
-    ledger: Ledger
+    accounts: Accounts
 
 
 class Events(NamedTuple):
@@ -39,8 +39,8 @@ class Events(NamedTuple):
 
 
 def to_events(rows: Rows, config: Config) -> Events:
-    ledger = rows.ledger
-    table = _complete_rows(NO_EVENTS if rows.table is None else rows.table, ledger)
+    accounts = rows.accounts
+    table = _complete_rows(NO_EVENTS if rows.table is None else rows.table, accounts)
     no_times = np.zeros(len(table), np.int64)
     times, clues = Readings(no_times, no_times), None
     if config.events.time and len(table):
@@ -55,19 +55,19 @@ def to_events(rows: Rows, config: Config) -> Events:
             f"cannot read {example!r:.60} in the column {config.events.time} as a time: "
             f"give {option('time_format')}, or drop such rows with {option('skip_malformed', True)}"
         )
-    ledger.dropped_rows["malformed"] += len(unreadable)
+    accounts.dropped_rows["malformed"] += len(unreadable)
 
     users, items = _exact_ids(table, "user"), _exact_ids(table, "item")
     events = pa.table([users, times.day_first, items], NO_EVENTS.schema).filter(readable)
     month_first = None if np.array_equal(times.day_first, times.month_first) else times.month_first[readable]
-    return Events(events, month_first, BlockSummary(events=len(events), clues=clues, ledger=ledger))
+    return Events(events, month_first, BlockSummary(events=len(events), clues=clues, accounts=accounts))
 
 
-def _complete_rows(table: pa.Table, ledger: Ledger) -> pa.Table:
+def _complete_rows(table: pa.Table, accounts: Accounts) -> pa.Table:
     for role, reason in _LOSS_IF_MISSING.items():
         if role in table.column_names:
             kept = table.filter(_is_filled(table[role]))
-            ledger.dropped_rows[reason] += len(table) - len(kept)
+            accounts.dropped_rows[reason] += len(table) - len(kept)
             table = kept
     return table
 

@@ -15,7 +15,7 @@ from sgspark.io.location import Location
 from sgspark.option_names import option
 from sgspark.readers.columns import Column, ColumnRoles, Kind, described, normalized_name
 from sgspark.readers.lines import Split, decodable_lines, read_blocks
-from sgspark.text.ledger import Ledger
+from sgspark.text.accounts import Accounts
 
 MAX_SAMPLED_BLOCKS = 16  # searched for a key that the user named
 _REMEDY = f"repair it, or drop such rows with {option('skip_malformed', True)}"
@@ -37,7 +37,7 @@ _normalized_key = functools.lru_cache(1 << 12)(normalized_name)
 def columns(file: Location, config: InputConfig, names: list[str]) -> list[Column]:
     """The keys in the file's first block, each typed by its first value. Later blocks are searched for `names`."""
     found: dict[str, Column] = {}
-    with contextlib.closing(_read_records(Split(file), config, _TYPED_DECODER, Ledger())) as blocks:
+    with contextlib.closing(_read_records(Split(file), config, _TYPED_DECODER, Accounts())) as blocks:
         for records in itertools.islice(blocks, MAX_SAMPLED_BLOCKS):
             for record in records:
                 for key, value in record.items():
@@ -57,16 +57,16 @@ def _type_of(value: Any) -> tuple[str, Kind] | None:
     return "array", "tokens" if types <= {str, int} else "other"
 
 
-def read(split: Split, config: InputConfig, roles: ColumnRoles, ledger: Ledger) -> Iterator[pa.Table]:
+def read(split: Split, config: InputConfig, roles: ColumnRoles, accounts: Accounts) -> Iterator[pa.Table]:
     rows = 0
     unseen = {normalized_name(column.name): column.name for column in roles.values()}
-    for records in _read_records(split, config, _NUMBERS_AS_TEXT_DECODER, ledger):
+    for records in _read_records(split, config, _NUMBERS_AS_TEXT_DECODER, accounts):
         rows += len(records)
         unseen = {key: name for key, name in unseen.items() if not any(key in map(_normalized_key, r) for r in records)}
         try:
             table = _to_table(records, roles)
         except (ValueError, TypeError):
-            usable = [record for record in records if _is_usable(record, roles, split.file, config, ledger)]
+            usable = [record for record in records if _is_usable(record, roles, split.file, config, accounts)]
             table = _to_table(usable, roles)
         yield table
     # Spark leaves null values out, so a record may lack a key. A file that never has it must call it otherwise.
@@ -88,7 +88,9 @@ def _value_by_normalized_key(record: dict[str, Any], name: str) -> Any:
     return next((value for key, value in record.items() if _normalized_key(key) == _normalized_key(name)), None)
 
 
-def _is_usable(record: dict[str, Any], roles: ColumnRoles, file: Location, config: InputConfig, ledger: Ledger) -> bool:
+def _is_usable(
+    record: dict[str, Any], roles: ColumnRoles, file: Location, config: InputConfig, accounts: Accounts
+) -> bool:
     try:
         _to_table([record], roles)
     except UnicodeError:
@@ -97,25 +99,25 @@ def _is_usable(record: dict[str, Any], roles: ColumnRoles, file: Location, confi
                 f"{file} has half of a character's \\u escape in {record!a:.100}: "
                 f"repair it, or drop such rows with {option('skip_undecodable', True)}"
             ) from None
-        ledger.skip("undecodable")
+        accounts.skip("undecodable")
     except (ValueError, TypeError):
         if not config.skip_malformed:
             types = " and ".join(map(described, roles.values()))
             raise InputError(f"{file} has a record whose types are not {types}, {record!r:.100}: {_REMEDY}") from None
-        ledger.skip("malformed")
+        accounts.skip("malformed")
     else:
         return True
     return False
 
 
 def _read_records(
-    split: Split, config: InputConfig, decoder: json.JSONDecoder, ledger: Ledger
+    split: Split, config: InputConfig, decoder: json.JSONDecoder, accounts: Accounts
 ) -> Generator[list[dict[str, Any]], None, None]:
     """A list of objects for each block of lines."""
     is_first = not split.start
     for block in read_blocks(split, config.encoding, config.skip_undecodable):
         records = []
-        for line in map(bytes.decode, decodable_lines(block, ledger).splitlines()):
+        for line in map(bytes.decode, decodable_lines(block, accounts).splitlines()):
             line = line.strip(" \t\ufeff")
             if not line:
                 continue
@@ -136,5 +138,5 @@ def _read_records(
                     raise InputError(
                         f"{split.file} has a line that is not JSON ({cause}), {line[:80]!r}: {_REMEDY}"
                     ) from None
-                ledger.skip("malformed")
+                accounts.skip("malformed")
         yield records

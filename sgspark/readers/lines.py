@@ -19,7 +19,7 @@ from sgspark.io.listing import InputFile
 from sgspark.io.location import Location
 from sgspark.option_names import option
 from sgspark.readers.filetypes import is_divisible
-from sgspark.text.ledger import Ledger
+from sgspark.text.accounts import Accounts
 
 BLOCK_BYTES = 4 << 20  # also the longest token
 RECORD_BYTES = 256 << 20  # the longest record of a table; a line of plain text may be any length
@@ -73,13 +73,13 @@ def block_sized_batches(items: Iterable[T], size_of: Callable[[T], int]) -> Iter
 
 
 def read_lines(
-    splits: Iterable[Split], encoding: str, skip_undecodable: bool = False, ledger: Ledger | None = None
+    splits: Iterable[Split], encoding: str, skip_undecodable: bool = False, accounts: Accounts | None = None
 ) -> Iterator[pa.Array]:
     """Arrays of about `BLOCK_BYTES` of lines, leaving out empty ones. LF, CRLF and CR all end a line."""
-    ledger = ledger or Ledger()
-    blocks = (block for split in splits for block in read_blocks(split, encoding, skip_undecodable, cuts=ledger))
+    accounts = accounts or Accounts()
+    blocks = (block for split in splits for block in read_blocks(split, encoding, skip_undecodable, cuts=accounts))
     for batch in block_sized_batches(blocks, len):
-        yield _to_lines([decodable_lines(block, ledger) for block in batch] if skip_undecodable else batch)
+        yield _to_lines([decodable_lines(block, accounts) for block in batch] if skip_undecodable else batch)
 
 
 def _to_lines(blocks: list[bytes]) -> pa.Array:
@@ -88,18 +88,18 @@ def _to_lines(blocks: list[bytes]) -> pa.Array:
     return lines.filter(pc.binary_length(lines).cast(pa.bool_()))
 
 
-def decodable_lines(block: bytes, ledger: Ledger) -> bytes:
-    """`block` without the lines that hold `UNDECODABLE`, which are counted in `ledger`."""
+def decodable_lines(block: bytes, accounts: Accounts) -> bytes:
+    """`block` without the lines that hold `UNDECODABLE`, which are counted in `accounts`."""
     mark = UNDECODABLE.encode()
     if mark not in block:
         return block
     lines = block.splitlines()
     kept = [line for line in lines if mark not in line]
-    ledger.skip("undecodable", len(lines) - len(kept))
+    accounts.skip("undecodable", len(lines) - len(kept))
     return b"\n".join(kept)
 
 
-def read_blocks(split: Split, encoding: str, skip_undecodable: bool, cuts: Ledger | None = None) -> Iterator[bytes]:
+def read_blocks(split: Split, encoding: str, skip_undecodable: bool, cuts: Accounts | None = None) -> Iterator[bytes]:
     """Whole lines of valid UTF-8. If `skip_undecodable`, bytes that do not decode become `UNDECODABLE`.
 
     If `cuts` is given, a line longer than a block is cut at spaces, and each cut is counted there.
@@ -127,7 +127,7 @@ def read_blocks(split: Split, encoding: str, skip_undecodable: bool, cuts: Ledge
         raise InputError(f"{split.file} is not {encoding} text{where}: {remedy}") from None
 
 
-def cut_at_spaces(text: pa.Buffer, cuts: Ledger) -> Iterator[bytes]:
+def cut_at_spaces(text: pa.Buffer, cuts: Accounts) -> Iterator[bytes]:
     """A very long value of a table, in the pieces that it would have as a line of a file."""
     line = text.to_pybytes().replace(b"\n", b" ").replace(b"\r", b" ")
     return _cut_into_blocks(io.BytesIO(line), Split(Location(None, "")), "a row", cuts)
@@ -154,7 +154,7 @@ def _open_as_utf8(file: Location, encoding: str, errors: str) -> Iterator[Any]:
         yield stream
 
 
-def _cut_into_blocks(stream: Any, split: Split, name: str, cuts: Ledger | None) -> Iterator[bytes]:
+def _cut_into_blocks(stream: Any, split: Split, name: str, cuts: Accounts | None) -> Iterator[bytes]:
     """Blocks of whole lines. Where a long line is cut depends on that line alone, and not on the splits."""
     start = _find_first_line(stream, split)
     if start is None:

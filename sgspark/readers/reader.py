@@ -4,7 +4,7 @@
                                       ├─► rows ──┤
     a DataFrame's ─ rows_of_batches ──┘          └─ to_events ─► events ─ make_sessions ────► tokens
 
-A `Reader` defines the steps, and an engine runs them. `read_here` runs them all on the calling thread.
+A `Reader` defines the steps, and an engine runs them. `read_on_this_thread` runs them all on the calling thread.
 """
 
 import itertools
@@ -23,8 +23,8 @@ from sgspark.readers.events import to_events
 from sgspark.readers.lines import Split, plan_splits
 from sgspark.readers.rows import Rows, in_blocks, to_tokens
 from sgspark.readers.tables import choose_columns, read_tables, validated
+from sgspark.text.accounts import Accounts
 from sgspark.text.item_lines import holds_ids
-from sgspark.text.ledger import Ledger
 from sgspark.text.list_text import holds_lists
 from sgspark.text.tokenizer import Tokens, sample_of
 
@@ -70,15 +70,15 @@ class Reader:
         """Stops the run if a file, once it has been read, is not the one that was listed."""
         splits = list(splits)
         files = {split.listed for split in splits if split.listed}
-        ledger = Ledger()
+        accounts = Accounts()
         with errors_explained_by_changes(files):
-            yield from in_blocks(read_tables(splits, self.config.input, self.columns, ledger), ledger)
+            yield from in_blocks(read_tables(splits, self.config.input, self.columns, accounts), accounts)
         check_unchanged(files)
 
     def rows_of_batches(self, batches: Iterable[pa.RecordBatch], name: str) -> Iterator[Rows]:
         """The `batches` hold the chosen columns, named by their roles. Errors call their source `name`."""
-        ledger = Ledger()
-        return in_blocks((validated(pa.table(batch), name, self.config.input, ledger) for batch in batches), ledger)
+        accounts = Accounts()
+        return in_blocks((validated(pa.table(batch), name, self.config.input, accounts) for batch in batches), accounts)
 
     def parse(self, blocks: Iterable[Rows]) -> Iterator[Any]:
         """The step that needs only one block at a time: rows become `Tokens`, or `Events`."""
@@ -89,29 +89,29 @@ class Reader:
             for rows in blocks:
                 yield from to_tokens(rows, self.config)
 
-    def finish(self, engine: Engine, parsed: Dataset) -> tuple[Dataset, Ledger]:
+    def finish(self, engine: Engine, parsed: Dataset) -> tuple[Dataset, Accounts]:
         """The step that needs the whole input: events are grouped into sessions, and tokens pass through.
 
-        Returns blocks of `Tokens`, and a ledger to add to those that the blocks carry.
+        Returns blocks of `Tokens`, and accounts to add to those that the blocks carry.
         """
         if self.kind is not CorpusKind.EVENTS:
-            return parsed, Ledger()
+            return parsed, Accounts()
         from sgspark.readers.sessions import make_sessions  # it loads Numba, which text does not need
 
         return make_sessions(engine, parsed, self.config)
 
-    def read_here(self, files: Sequence[InputFile], slots: int = 1) -> tuple[Iterator[Tokens], Ledger]:
+    def read_on_this_thread(self, files: Sequence[InputFile], slots: int = 1) -> tuple[Iterator[Tokens], Accounts]:
         """Every step, on this thread. Text is read a block at a time, and events all at once."""
         engine = LocalEngine(threads=1)
         rows = self.read_rows(engine, files, slots)
-        blocks, ledger = self.finish(engine, engine.map(rows, self.parse))
-        return engine.stream(blocks), ledger
+        blocks, accounts = self.finish(engine, engine.map(rows, self.parse))
+        return engine.stream(blocks), accounts
 
 
 def _hold_items(files: Sequence[InputFile], config: Config, columns: ColumnRoles) -> bool:
     """Whether the first block of the largest file holds ids or lists, and not prose."""
     largest = max(files, key=lambda file: file.size)
-    tables = read_tables([Split(largest.location)], config.input, columns, Ledger())
+    tables = read_tables([Split(largest.location)], config.input, columns, Accounts())
     first = next(filter(len, tables), None)
     if first is None:
         return False

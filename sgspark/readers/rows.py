@@ -8,12 +8,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sgspark.config import MOST_IN_BASKET, Config
+from sgspark.config import MAX_BASKET_ITEMS, Config
 from sgspark.errors import InputError
 from sgspark.option_names import option
 from sgspark.readers import lines
+from sgspark.text.accounts import Accounts
 from sgspark.text.item_lines import holds_ids
-from sgspark.text.ledger import Ledger
 from sgspark.text.list_text import holds_lists, parse_lists
 from sgspark.text.tokenizer import Tokens, call_tokenizer, drop_stop_words, ready_tokens, sample_of, tokenize
 
@@ -21,19 +21,19 @@ TABLE_OVERHEAD_BYTES = 1024  # added to each table's size, so that a block does 
 
 
 class Rows(NamedTuple):
-    table: pa.Table | None  # None if there is only the ledger to hand on
-    ledger: Ledger
+    table: pa.Table | None  # None if there is only the accounts to hand on
+    accounts: Accounts
 
 
-def in_blocks(tables: Iterable[pa.Table], ledger: Ledger) -> Iterator[Rows]:
-    """The rows in tables of about `BLOCK_BYTES`, each with what the reader has entered in `ledger` since the last."""
+def in_blocks(tables: Iterable[pa.Table], accounts: Accounts) -> Iterator[Rows]:
+    """The rows in tables of about `BLOCK_BYTES`, each with what the reader has entered in `accounts` since the last."""
     for _, same_schema in itertools.groupby(filter(len, tables), lambda table: table.schema):
         pieces = itertools.chain.from_iterable(map(_halved_to_size, same_schema))
         for batch in lines.block_sized_batches(pieces, lambda table: table.nbytes + TABLE_OVERHEAD_BYTES):
-            ledger.rows += sum(map(len, batch))
-            yield Rows(pa.concat_tables(batch).combine_chunks(), ledger.take())
-    if ledger != Ledger():
-        yield Rows(None, ledger.take())
+            accounts.rows += sum(map(len, batch))
+            yield Rows(pa.concat_tables(batch).combine_chunks(), accounts.take())
+    if accounts != Accounts():
+        yield Rows(None, accounts.take())
 
 
 def _halved_to_size(table: pa.Table) -> Iterator[pa.Table]:
@@ -48,29 +48,29 @@ def _halved_to_size(table: pa.Table) -> Iterator[pa.Table]:
 
 def to_tokens(rows: Rows, config: Config) -> Iterator[Tokens]:
     """Text is tokenized, a row to a sentence. An array is taken as ready tokens, and so is a list written as text."""
-    table, ledger = rows
+    table, accounts = rows
     column = pa.array([], pa.string()) if table is None else table.column(0).chunk(0)
     if not (pa.types.is_nested(column.type) or config.tokenizer.pattern or config.run.tokenizer):
-        column = _parse_if_lists(column, config, ledger)
+        column = _parse_if_lists(column, config, accounts)
     is_arrays = pa.types.is_nested(column.type)
-    for part in [column] if is_arrays else _cut_long_rows(column, ledger):
+    for part in [column] if is_arrays else _cut_long_rows(column, accounts):
         if is_arrays:
-            block = exact_tokens(part, config, ledger)
+            block = exact_tokens(part, config, accounts)
         elif config.run.tokenizer:
-            block = exact_tokens(call_tokenizer(part, config.run.tokenizer), config, ledger)
+            block = exact_tokens(call_tokenizer(part, config.run.tokenizer), config, accounts)
         else:
-            block = tokenize(part, config.tokenizer, ledger)
+            block = tokenize(part, config.tokenizer, accounts)
         lengths = pc.list_value_length(part) if is_arrays else pc.binary_length(part)
         nonempty = pc.sum(lengths.cast(pa.bool_()), min_count=0).as_py()
-        ledger.dropped_rows["empty"] += len(part) - nonempty
-        ledger.dropped_rows["no_tokens"] += nonempty - block.sentences
+        accounts.dropped_rows["empty"] += len(part) - nonempty
+        accounts.dropped_rows["no_tokens"] += nonempty - block.sentences
         check_limits(block, config)
-        yield block._replace(ledger=ledger.take())
+        yield block._replace(accounts=accounts.take())
 
 
-def exact_tokens(sentences: pa.Array, config: Config, ledger: Ledger) -> Tokens:
+def exact_tokens(sentences: pa.Array, config: Config, accounts: Accounts) -> Tokens:
     """Arrays of tokens as they are, less the stop words."""
-    return drop_stop_words(ready_tokens(sentences, ledger), config.tokenizer.stop_words, ledger)
+    return drop_stop_words(ready_tokens(sentences, accounts), config.tokenizer.stop_words, accounts)
 
 
 def check_limits(block: Tokens, config: Config) -> None:
@@ -79,19 +79,19 @@ def check_limits(block: Tokens, config: Config) -> None:
         raise InputError(f"a token is over {lines.BLOCK_BYTES >> 20} MiB long: check that the right column is read")
     if config.sampling.baskets:
         largest_basket = np.diff(block.offsets).max(initial=0)
-        if largest_basket > MOST_IN_BASKET:
+        if largest_basket > MAX_BASKET_ITEMS:
             raise InputError(
-                f"a basket has {largest_basket:,} items, and the limit is {MOST_IN_BASKET:,}: shorten it (for events, "
-                f"with {option('max_per_user')}), or leave out {option('baskets')}"
+                f"a basket has {largest_basket:,} items, and the limit is {MAX_BASKET_ITEMS:,}: shorten it "
+                f"(for events, with {option('max_per_user')}), or leave out {option('baskets')}"
             )
 
 
-def _parse_if_lists(strings: pa.Array, config: Config, ledger: Ledger) -> pa.Array:
+def _parse_if_lists(strings: pa.Array, config: Config, accounts: Accounts) -> pa.Array:
     """Lists written as text become arrays. Rows of ids are refused if the default tokenizer would cut them up."""
     sample = sample_of(strings)
     if holds_lists(sample):
         lists = parse_lists(strings, config.input.skip_malformed)
-        ledger.dropped_rows["malformed"] += len(strings) - len(lists)
+        accounts.dropped_rows["malformed"] += len(strings) - len(lists)
         return lists
     if config.run.tokenizer_unset and holds_ids(sample):
         raise InputError(
@@ -101,7 +101,7 @@ def _parse_if_lists(strings: pa.Array, config: Config, ledger: Ledger) -> pa.Arr
     return strings
 
 
-def _cut_long_rows(strings: pa.Array, ledger: Ledger) -> Iterator[pa.Array]:
+def _cut_long_rows(strings: pa.Array, accounts: Accounts) -> Iterator[pa.Array]:
     """Tokenizing takes several times its input's memory, so a very long row goes piece by piece."""
     is_long = pc.greater_equal(pc.binary_length(strings), lines.BLOCK_BYTES).fill_null(False)
     if not is_long.true_count:
@@ -109,7 +109,7 @@ def _cut_long_rows(strings: pa.Array, ledger: Ledger) -> Iterator[pa.Array]:
         return
     yield strings.filter(pc.invert(is_long))
     for row in pc.indices_nonzero(is_long).to_pylist():
-        cuts = Ledger()  # apart from `ledger`, which has counted this row once already, and not once a piece
+        cuts = Accounts()  # apart from `accounts`, which has counted this row once already, and not once a piece
         for piece in lines.cut_at_spaces(strings[row].as_buffer(), cuts):
-            ledger.cuts += cuts.take().cuts
+            accounts.cuts += cuts.take().cuts
             yield pa.array([piece], pa.string())

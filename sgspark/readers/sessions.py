@@ -18,7 +18,7 @@ from sgspark.option_names import option
 from sgspark.readers.events import NO_EVENTS, Events
 from sgspark.readers.rows import check_limits, exact_tokens
 from sgspark.readers.times import UNITS, check_are_seconds, is_month_first
-from sgspark.text.ledger import Ledger
+from sgspark.text.accounts import Accounts
 from sgspark.text.tokenizer import Tokens
 
 EVENTS_PER_TASK = 1 << 21
@@ -33,8 +33,8 @@ class Sessions(NamedTuple):
     isolated_events: int  # those of them that are alone in their session
 
 
-def make_sessions(engine: Engine, events: Dataset, config: Config) -> tuple[Dataset, Ledger]:
-    """Blocks of tokens from blocks of `Events`, and the ledger of the rows that were read."""
+def make_sessions(engine: Engine, events: Dataset, config: Config) -> tuple[Dataset, Accounts]:
+    """Blocks of tokens from blocks of `Events`, and the accounts of the rows that were read."""
     events = engine.persist(events)
     summaries = engine.gather(engine.map(events, lambda blocks: (block.summary for block in blocks)))
     clues = [summary.clues for summary in summaries if summary.clues]
@@ -52,14 +52,14 @@ def make_sessions(engine: Engine, events: Dataset, config: Config) -> tuple[Data
         sessions = engine.persist(sessions)
         _check_gap(engine, sessions, config)
     blocks = engine.map(sessions, lambda parts: (part.tokens for part in parts))
-    return blocks, sum((summary.ledger for summary in summaries), Ledger())
+    return blocks, sum((summary.accounts for summary in summaries), Accounts())
 
 
 def to_sessions(tables: Iterable[pa.Table], config: Config) -> Sessions:
     """Given all the events of some users, a sentence for each of their sessions."""
-    ledger = Ledger()
-    events = _collect(tables, config.events.max_per_user, ledger)
-    order, starts_user = _sort_and_cap(events, config.events.max_per_user, ledger)
+    accounts = Accounts()
+    events = _collect(tables, config.events.max_per_user, accounts)
+    order, starts_user = _sort_and_cap(events, config.events.max_per_user, accounts)
     items = events["item"].take(order).combine_chunks()
 
     starts_session = starts_user.copy()
@@ -72,26 +72,26 @@ def to_sessions(tables: Iterable[pa.Table], config: Config) -> Sessions:
     if config.events.collapse_repeats and len(items):
         differs_from_previous = np.append(True, pc.not_equal(items[1:], items[:-1]).to_numpy(zero_copy_only=False))
         kept = starts_session | differs_from_previous
-        ledger.dropped_tokens["repeat"] += len(kept) - int(kept.sum())
+        accounts.dropped_tokens["repeat"] += len(kept) - int(kept.sum())
         items, starts_session = items.filter(kept), starts_session[kept]
     offsets = np.append(np.flatnonzero(starts_session), len(items))
-    tokens = exact_tokens(pa.LargeListArray.from_arrays(offsets, items), config, ledger)
+    tokens = exact_tokens(pa.LargeListArray.from_arrays(offsets, items), config, accounts)
     check_limits(tokens, config)
     return Sessions(
-        tokens._replace(ledger=ledger.take()),
+        tokens._replace(accounts=accounts.take()),
         repeat_user_events=len(order) - one_event_users,
         isolated_events=isolated_events,
     )
 
 
-def _collect(tables: Iterable[pa.Table], max_per_user: int | None, ledger: Ledger) -> pa.Table:
+def _collect(tables: Iterable[pa.Table], max_per_user: int | None, accounts: Accounts) -> pa.Table:
     """All of `tables` as one. The cap is applied as they arrive, so that a bot's events are never all in memory."""
     events = NO_EVENTS
     cap_above = MAX_EVENTS_IN_MEMORY // 8
     for table in tables:
         events = pa.concat_tables([events, table])
         if max_per_user and len(events) > cap_above:
-            kept, _ = _sort_and_cap(events, max_per_user, ledger)
+            kept, _ = _sort_and_cap(events, max_per_user, accounts)
             events = events.take(kept)
             cap_above = max(cap_above, 2 * len(events))
         if not max_per_user and len(events) > MAX_EVENTS_IN_MEMORY:
@@ -102,7 +102,7 @@ def _collect(tables: Iterable[pa.Table], max_per_user: int | None, ledger: Ledge
     return events
 
 
-def _sort_and_cap(events: pa.Table, cap: int | None, ledger: Ledger) -> tuple[np.ndarray, np.ndarray]:
+def _sort_and_cap(events: pa.Table, cap: int | None, accounts: Accounts) -> tuple[np.ndarray, np.ndarray]:
     """The rows of each user's latest `cap` events, sorted by user and time, and which of them are a user's first.
 
     A hash breaks ties in time. If the item's id broke them, items with similar ids would always be neighbours.
@@ -115,7 +115,7 @@ def _sort_and_cap(events: pa.Table, cap: int | None, ledger: Ledger) -> tuple[np
     if cap and len(order) > cap:
         # An event is among its user's latest if the event `cap` places later is another user's.
         kept = np.append(user[order[:-cap]] != user[order[cap:]], np.ones(cap, bool))
-        ledger.dropped_tokens["over_max_per_user"] += len(order) - int(kept.sum())
+        accounts.dropped_tokens["over_max_per_user"] += len(order) - int(kept.sum())
         order = order[kept]
     return order, np.diff(user[order], prepend=-1) != 0
 

@@ -9,7 +9,7 @@ from sgspark.readers.columns import ColumnRoles
 from sgspark.readers.filetypes import COLUMNAR, format_of
 from sgspark.readers.lines import BLOCK_BYTES, Split, reading
 from sgspark.readers.tables import read_tables
-from sgspark.text.ledger import Ledger
+from sgspark.text.accounts import Accounts
 
 EXPANSION = 4  # the usual compression ratio of text
 MEASURED_BYTES = 48 << 20  # the most that is decompressed only to measure it
@@ -43,7 +43,7 @@ def _measure(file: InputFile, config: InputConfig, roles: ColumnRoles, budget: i
 
 def _block_sizes(file: InputFile, config: InputConfig, roles: ColumnRoles) -> Iterator[int]:
     if format_of(file.location, config) in COLUMNAR:
-        yield from (table.nbytes for table in read_tables([Split(file.location)], config, roles, Ledger()))
+        yield from (table.nbytes for table in read_tables([Split(file.location)], config, roles, Accounts()))
     else:
         with reading(file.location), open_decompressed(file.location) as stream:
             while block := stream.read(BLOCK_BYTES):

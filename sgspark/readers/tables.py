@@ -1,7 +1,7 @@
 """Files of any format, as Arrow tables of the chosen columns, named by their roles.
 
 Each format of table is a module with two functions. `columns` lists a file's columns, or none if it has no rows to
-tell them by. `read` yields a split's rows, and enters in the ledger any that it leaves out.
+tell them by. `read` yields a split's rows, and enters in the accounts any that it leaves out.
 """
 
 import itertools
@@ -15,11 +15,11 @@ from sgspark.errors import EmptyInputError, InputError, without_secrets
 from sgspark.io.listing import InputFile
 from sgspark.option_names import option
 from sgspark.readers import columnar, delimited, json_lines
-from sgspark.readers.columns import ColumnRoles, CorpusKind, choose, corpus_kind, mixed_kinds, names_given
+from sgspark.readers.columns import ColumnRoles, CorpusKind, choose, column_names_by_role, corpus_kind, mixed_kinds
 from sgspark.readers.filetypes import format_of
 from sgspark.readers.lines import Split, check_not_empty, read_lines
 from sgspark.readers.sniffing import check_contents
-from sgspark.text.ledger import Ledger
+from sgspark.text.accounts import Accounts
 
 _FORMAT_MODULES: dict[str, ModuleType] = {
     "jsonl": json_lines,
@@ -33,7 +33,7 @@ _FORMAT_MODULES: dict[str, ModuleType] = {
 def choose_columns(files: Sequence[InputFile], config: Config) -> ColumnRoles | None:
     """The columns to read, chosen in the first table that has rows. None if all the files are plain text."""
     check_not_empty(files)
-    names = names_given(config)
+    names = column_names_by_role(config)
     given = [name for name in names.values() if name]
     formats = [(file.location, format_of(file.location, config.input)) for file in files if file.size]
     if not given or any(format != "text" for _, format in formats):
@@ -52,26 +52,28 @@ def choose_columns(files: Sequence[InputFile], config: Config) -> ColumnRoles | 
     return None
 
 
-def read_tables(splits: Iterable[Split], config: InputConfig, roles: ColumnRoles, ledger: Ledger) -> Iterator[pa.Table]:
+def read_tables(
+    splits: Iterable[Split], config: InputConfig, roles: ColumnRoles, accounts: Accounts
+) -> Iterator[pa.Table]:
     for format, same_format in itertools.groupby(splits, lambda split: format_of(split.file, config)):
         if format != "text":
             for split in same_format:
-                for table in _FORMAT_MODULES[format].read(split, config, roles, ledger):
-                    yield validated(table, split.file, config, ledger)
+                for table in _FORMAT_MODULES[format].read(split, config, roles, accounts):
+                    yield validated(table, split.file, config, accounts)
         elif corpus_kind(roles) is CorpusKind.TEXT:
-            for lines in read_lines(same_format, config.encoding, config.skip_undecodable, ledger):
+            for lines in read_lines(same_format, config.encoding, config.skip_undecodable, accounts):
                 yield pa.table({"corpus": lines})
         else:
             raise mixed_kinds(next(same_format).file)
 
 
-def validated(table: pa.Table, name: object, config: InputConfig, ledger: Ledger) -> pa.Table:
+def validated(table: pa.Table, name: object, config: InputConfig, accounts: Accounts) -> pa.Table:
     """`table` in standard types, and with valid UTF-8, which Parquet, ORC and Spark do not guarantee."""
     table = table.cast(pa.schema([(field.name, _standard_type(field.type)) for field in table.schema]))
     kept = list(_valid_parts(table, name, config))
     if len(kept) == 1 and len(kept[0]) == len(table):
         return table
-    ledger.skip("undecodable", len(table) - sum(map(len, kept)))
+    accounts.skip("undecodable", len(table) - sum(map(len, kept)))
     return pa.concat_tables([table[:0], *kept])
 
 

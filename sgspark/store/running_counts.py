@@ -19,7 +19,7 @@ from sgspark.config import TokenizerConfig, VocabularyConfig
 from sgspark.config.retraining import MemoryConfig
 from sgspark.data.vocabulary import NO_COUNTS, Tally, check_vocabulary, most_frequent, total, without_stray_clauses
 from sgspark.errors import InputError
-from sgspark.text.ledger import Ledger
+from sgspark.text.accounts import Accounts
 from sgspark.text.phrases import Phrases
 
 RUNNING_COUNTS = "counts.parquet"
@@ -34,7 +34,7 @@ def positions_in(words: pa.Array | pa.ChunkedArray, among: pa.Array | pa.Chunked
     return found.fill_null(-1).to_numpy()
 
 
-class Chosen(NamedTuple):
+class NightVocabulary(NamedTuple):
     """A night's choice of words."""
 
     vocabulary: pa.Table  # the words to train, with their counts in this input
@@ -47,13 +47,13 @@ class Chosen(NamedTuple):
         """Of the next version's vocabulary, over all runs."""
         return rounded_counts(self.counts.filter(self.counts["known"])["count"].to_numpy())
 
-    def without(self, is_left_out: np.ndarray) -> "Chosen":
+    def without(self, is_left_out: np.ndarray) -> "NightVocabulary":
         """Leave some new words of `vocabulary` out of training. They get no vector yet, but keep their counts."""
         is_waiting = positions_in(self.counts["word"], self.vocabulary["word"].filter(is_left_out)) >= 0
         known = self.counts["known"].to_numpy() & ~is_waiting
         counts = self.counts.drop_columns("known").append_column("known", pa.array(known))
         counts = counts.take(np.argsort(~known, kind="stable"))
-        return Chosen(self.vocabulary.filter(~is_left_out), self.is_new[~is_left_out], counts, self.phrases)
+        return NightVocabulary(self.vocabulary.filter(~is_left_out), self.is_new[~is_left_out], counts, self.phrases)
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ class RunningCounts:
         """The words whose new counts the driver needs, however low they are."""
         return pa.concat_arrays([*self.counts["word"].cast(pa.large_string()).chunks, self.removed])
 
-    def room(self, histograms: Sequence[np.ndarray], config: VocabularyConfig) -> int:
+    def words_needed(self, histograms: Sequence[np.ndarray], config: VocabularyConfig) -> int:
         """How many rows of all the `shortlist`s the driver needs."""
         needed = sum(int(words[rank == _ALWAYS_NEEDED].sum()) for rank, words in histograms)
         return needed + (config.max_size or 0) + self.memory.waiting_words
@@ -80,9 +80,9 @@ class RunningCounts:
         tally: Tally,
         config: VocabularyConfig,
         tokenizer: TokenizerConfig | None,
-        ledger: Ledger,
+        accounts: Accounts,
         phrases: Phrases | None,
-    ) -> Chosen:
+    ) -> NightVocabulary:
         """`parts` are the heads of the `shortlist`s. `tokenizer` is None for tokens that came ready."""
         counted = [part.select(["word", "seen"]).rename_columns(["word", "count"]) for part in parts]
         listed = pa.concat_tables([NO_COUNTS, *counted])
@@ -100,19 +100,21 @@ class RunningCounts:
         trained = _highest(table, ranks=seen, among=is_trained, most=None)
         vocabulary = pa.table({"word": table["word"].take(trained), "count": seen[trained]})
         self._check_enough_words(vocabulary, tally, config)
-        check_vocabulary(vocabulary, tally, config, ledger)
+        check_vocabulary(vocabulary, tally, config, accounts)
 
         unlisted = tally.tokens - total(listed)
         frequent_unlisted = tally.tokens - tally.rare_tokens - total(most_frequent(listed, config.min_count, None))
         over_max_vocab = frequent_unlisted + int(seen[is_frequent].sum()) - total(vocabulary)
-        ledger.dropped_tokens["removed"] += total(listed) - total(allowed)
-        ledger.dropped_tokens["unspaced"] += total(allowed) - total(new)
-        ledger.dropped_tokens["over_max_vocab"] += over_max_vocab
-        ledger.dropped_tokens["under_min_count"] += unlisted + total(new) - total(vocabulary) - over_max_vocab
+        accounts.dropped_tokens["removed"] += total(listed) - total(allowed)
+        accounts.dropped_tokens["unspaced"] += total(allowed) - total(new)
+        accounts.dropped_tokens["over_max_vocab"] += over_max_vocab
+        accounts.dropped_tokens["under_min_count"] += unlisted + total(new) - total(vocabulary) - over_max_vocab
 
         counts = table.select(SCHEMA.names).take(np.concatenate([known, waiting]))
         counts = counts.append_column("known", pa.array(np.arange(len(counts)) < len(known)))
-        return Chosen(vocabulary=vocabulary, is_new=trained >= self.known, counts=counts, phrases=phrases or None)
+        return NightVocabulary(
+            vocabulary=vocabulary, is_new=trained >= self.known, counts=counts, phrases=phrases or None
+        )
 
     def _choose_rows(
         self, table: pa.Table, removed: pa.Array, config: VocabularyConfig

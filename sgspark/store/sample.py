@@ -16,7 +16,7 @@ HELD_SHARE = 0.01  # the most that is held out
 LEAST_TOKENS = 5000  # nothing is held out of a smaller input, since a hundredth of it would be too little to judge by
 
 
-def split_off(
+def take_sample(
     sentences: Sentences, counts: np.ndarray, is_new: np.ndarray, config: SamplingConfig
 ) -> tuple[pa.Table, Sentences]:
     """A sample of the first shard's `sentences`, in which some are marked `held`, and all that are not held."""

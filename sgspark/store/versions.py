@@ -20,6 +20,7 @@ from sgspark.errors import BusyError, InputError
 from sgspark.io.folders import CATALOG, VERSIONS, is_store
 from sgspark.io.location import Location, PathLike
 from sgspark.io.manifest import as_document, read_manifest
+from sgspark.io.partial_files import remove_abandoned
 from sgspark.model.catalog import Catalog, Version, folder_of, latest_catalog, read_catalog
 from sgspark.model.files import load
 from sgspark.option_names import option
@@ -134,6 +135,8 @@ class Store:
         busy = BusyError(f"another run is writing {self.folder}: run again when it has ended")
         with changes.lock(self.folder, "run", busy) as check_held:
             self._check_held = check_held
+            if self.folder.is_local:
+                remove_abandoned(self.folder.path)
             try:
                 yield
             finally:

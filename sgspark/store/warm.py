@@ -24,7 +24,7 @@ from sgspark.model.weights_file import write_weights
 from sgspark.store.alignment import SharedWords, rotation
 from sgspark.store.running_counts import positions_in
 
-CURVATURE = 0.05  # c, for each unit of rate * pairs. It was measured: docs/retraining.md has the figures.
+CURVATURE = 0.05  # c, for each unit of rate * pairs. It was measured: docs/performance.md has the figures.
 BLOCK_VALUES = 1 << 20
 
 

@@ -12,7 +12,7 @@ from sgspark.errors import InputError
 Word = str | bytes | int | float | np.number | None  # a number is an item's id, never a row number
 
 
-def plain(key: object) -> object:
+def unwrap_scalar(key: object) -> object:
     """The value inside an Arrow scalar or an array of no dimensions."""
     if isinstance(key, pa.Scalar):
         return key.as_py()
@@ -25,7 +25,7 @@ def is_collection(key: object) -> bool:
 
 def is_missing(key: object) -> bool:
     """None, a null, NaN, NaT, pandas' NA or NumPy's masked."""
-    key = plain(key)
+    key = unwrap_scalar(key)
     pandas = sys.modules.get("pandas")  # importing it would double a query's time, and without it there is no NA
     if key is None or key is np.ma.masked or (pandas and (key is pandas.NA or key is pandas.NaT)):
         return True
@@ -36,7 +36,7 @@ def as_text(key: object) -> str | None:
     """`key` as a vocabulary spells it, or None if it is missing."""
     if isinstance(key, str):
         return key
-    key = plain(key)
+    key = unwrap_scalar(key)
     if is_missing(key):
         return None
     if isinstance(key, (bytes, bytearray)):

@@ -29,7 +29,7 @@ def _pack(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return first.astype(np.int64) << 32 | second
 
 
-def spelled(words: pa.Array, pairs: np.ndarray) -> pa.Array:
+def spell_phrases(words: pa.Array, pairs: np.ndarray) -> pa.Array:
     """The phrase, such as `new_york`, for each packed pair of ids."""
     return pc.binary_join_element_wise(
         words.take(pairs >> 32), words.take(pairs & 0xFFFFFFFF), pa.scalar(JOINER, _TEXT)
@@ -100,11 +100,11 @@ def _join(block: Tokens, numbers: dict[str, int], phrases: np.ndarray) -> Tokens
     ids = block.ids.copy()
     ids[places] = len(block.words) + phrase_numbers
     ids = np.delete(ids, places + 1)
-    words = pa.concat_arrays([block.words, spelled(block.words, joined)])
+    words = pa.concat_arrays([block.words, spell_phrases(block.words, joined)])
     # A word may now stand only inside phrases, and the text may have had a phrase's spelling already.
     used = np.bincount(ids, minlength=len(words)) > 0
     distinct = words.filter(used).dictionary_encode()
     if len(ids):
         new_ids = distinct.indices.to_numpy()[np.cumsum(used) - 1]
         ids = new_ids[ids]
-    return Tokens(distinct.dictionary, ids, block.offsets - np.searchsorted(places, block.offsets), block.ledger)
+    return Tokens(distinct.dictionary, ids, block.offsets - np.searchsorted(places, block.offsets), block.accounts)

@@ -12,8 +12,8 @@ import regex
 
 from sgspark.config import TokenizerConfig
 from sgspark.errors import InputError
+from sgspark.text.accounts import Accounts
 from sgspark.text.item_lines import items_of, split_items
-from sgspark.text.ledger import Ledger
 from sgspark.text.list_text import holds_lists, list_items, parse_lists
 
 PATTERN_SECONDS = 20  # for one row
@@ -37,7 +37,7 @@ class Tokens(NamedTuple):
     words: pa.Array  # large_string, distinct
     ids: np.ndarray  # int32 positions in `words`
     offsets: np.ndarray  # int64: sentence s is ids[offsets[s] : offsets[s + 1]]
-    ledger: Ledger | None = None  # what was read and dropped on the way to this block
+    accounts: Accounts | None = None  # what was read and dropped on the way to this block
 
     @property
     def sentences(self) -> int:
@@ -109,19 +109,19 @@ def _words_and_line_breaks(text: str, config: TokenizerConfig) -> list[str]:
     return _WORD_OR_BREAK[config.split].findall(_normalized(text, config))
 
 
-def tokenize(sentences: pa.Array, config: TokenizerConfig, ledger: Ledger | None = None) -> Tokens:
+def tokenize(sentences: pa.Array, config: TokenizerConfig, accounts: Accounts | None = None) -> Tokens:
     """`split_words` for a whole array of strings."""
     if config.pattern or config.function:
         _check_marks(sentences)
         words = [_all_words(text or "", config) for text in sentences.to_pylist()]
         block = ready_tokens(pa.array(words, pa.large_list(pa.large_string())))
     elif holds_lists(sample := sample_of(sentences)):
-        block = ready_tokens(parse_lists(sentences, skip_malformed=False), ledger)
+        block = ready_tokens(parse_lists(sentences, skip_malformed=False), accounts)
     elif config.split == "items":
         block = _normalize_words(ready_tokens(split_items(sentences, sample)), config)
     else:
         block = _tokenize_pieces(sentences, config)
-    return drop_stop_words(block, list(_stop_words(config)), ledger or Ledger())
+    return drop_stop_words(block, list(_stop_words(config)), accounts or Accounts())
 
 
 def sample_of(texts: pa.Array) -> list[str]:
@@ -188,23 +188,23 @@ def call_tokenizer(sentences: pa.Array, function: Callable[[str], Iterable[str]]
     return pa.array(lists, pa.large_list(pa.large_string()))
 
 
-def drop_stop_words(block: Tokens, stop_words: Sequence[str] | None, ledger: Ledger) -> Tokens:
+def drop_stop_words(block: Tokens, stop_words: Sequence[str] | None, accounts: Accounts) -> Tokens:
     if not stop_words:
         return block
     is_kept = ~pc.is_in(block.words, pa.array(stop_words, pa.large_string())).to_numpy(zero_copy_only=False)
     dropped = np.flatnonzero(~is_kept[block.ids])
-    ledger.dropped_tokens["stop_word"] += len(dropped)
+    accounts.dropped_tokens["stop_word"] += len(dropped)
     ids = (np.cumsum(is_kept, dtype=np.int32) - 1)[np.delete(block.ids, dropped)]
     return Tokens(block.words.filter(is_kept), ids, block.offsets - np.searchsorted(dropped, block.offsets))
 
 
-def ready_tokens(sentences: pa.Array, ledger: Ledger | None = None) -> Tokens:
+def ready_tokens(sentences: pa.Array, accounts: Accounts | None = None) -> Tokens:
     """An array of token lists, taken as they are. Integers become their decimal text, and nulls are left out."""
     tokens = sentences.flatten()
     offsets = np.append(0, np.cumsum(pc.list_value_length(sentences).fill_null(0).to_numpy(), dtype=np.int64))
     if tokens.null_count:
-        if ledger is not None:
-            ledger.dropped_tokens["null"] += tokens.null_count
+        if accounts is not None:
+            accounts.dropped_tokens["null"] += tokens.null_count
         offsets = np.append(0, np.cumsum(tokens.is_valid().to_numpy(zero_copy_only=False)))[offsets]
         tokens = tokens.drop_null()
     encoded = tokens.dictionary_encode()

@@ -7,7 +7,7 @@ from sgspark.config import TokenizerConfig, VocabularyConfig
 from sgspark.data import vocabulary as counting
 from sgspark.errors import InputError
 from sgspark.hashing import hash_words, split_by_key
-from sgspark.text.ledger import Ledger
+from sgspark.text.accounts import Accounts
 from sgspark.text.tokenizer import tokenize
 
 
@@ -76,10 +76,10 @@ def test_a_stray_clause_is_dropped():
 
 def test_every_token_that_is_not_kept_has_its_reason():
     counts = table({"a": 900, "b": 800, "我喜欢吃苹果": 4, "c": 3, "d": 2, "e": 1, "f": 1})
-    ledger, tally = Ledger(rows=9), counting.Tally.of(counts, 2)
-    ledger.dropped_tokens["stop_word"] = 7
-    vocabulary = counting.choose_vocabulary([counts], tally, VocabularyConfig(2, 3), TokenizerConfig(), ledger)
-    corpus = counting.describe_corpus(vocabulary, tally, 1, 9, True, ledger)
+    accounts, tally = Accounts(rows=9), counting.Tally.of(counts, 2)
+    accounts.dropped_tokens["stop_word"] = 7
+    vocabulary = counting.choose_vocabulary([counts], tally, VocabularyConfig(2, 3), TokenizerConfig(), accounts)
+    corpus = counting.describe_corpus(vocabulary, tally, 1, 9, True, accounts)
     assert corpus.describe().splitlines() == [
         "Read 1,718 tokens in 9 sentences from 9 rows of 1 file",
         "Dropped 18 tokens: stop word 7, over max vocab 5, unspaced 4, under min count 2",

@@ -152,7 +152,7 @@ def test_a_file_that_changes_after_it_is_listed_stops_the_reader(tmp_path, name,
     reader = Reader.for_files(files, Config())
     CHANGES[change](tmp_path / name)
     with pytest.raises(SgsparkError, match=f"{name} changed during the run"):
-        list(reader.read_here(files)[0])
+        list(reader.read_on_this_thread(files)[0])
 
 
 def test_an_empty_file_may_not_grow_but_permissions_may_change(tmp_path):
@@ -160,10 +160,10 @@ def test_an_empty_file_may_not_grow_but_permissions_may_change(tmp_path):
     files = find_files(["a.txt", "late.txt"])
     reader = Reader.for_files(files, Config())
     (tmp_path / "a.txt").chmod(0o400)
-    assert [len(block.ids) for block in reader.read_here(files)[0]] == [1]
+    assert [len(block.ids) for block in reader.read_on_this_thread(files)[0]] == [1]
     (tmp_path / "late.txt").write_text("more")
     with pytest.raises(SgsparkError, match=r"late\.txt changed during the run .it had 0 bytes, and has 4"):
-        reader.read_here(files)
+        reader.read_on_this_thread(files)
 
 
 def test_nothing_is_published_from_a_truncated_file(tmp_path, monkeypatch):

@@ -65,8 +65,8 @@ def test_a_first_row_of_data_is_not_lost_as_a_header(read, content):
 
 
 def test_titles_and_empty_values_are_counted(read):
-    ledger = read("Reviews\n\n" + CLEAN + "4,\n5,?\n")[1]
-    assert (ledger.rows, ledger.dropped_rows) == (6, {"above_header": 1, "empty": 1, "no_tokens": 1})
+    accounts = read("Reviews\n\n" + CLEAN + "4,\n5,?\n")[1]
+    assert (accounts.rows, accounts.dropped_rows) == (6, {"above_header": 1, "empty": 1, "no_tokens": 1})
 
 
 @pytest.mark.parametrize(
@@ -81,8 +81,8 @@ def test_titles_and_empty_values_are_counted(read):
 def test_malformed_rows_stop_the_run_or_are_counted(read, rows, message, lost):
     with pytest.raises(InputError, match=rf"a\.csv, {message}.*--skip-malformed"):
         read(CLEAN + rows)
-    sentences, ledger = read(CLEAN + rows, skip_malformed=True)
-    assert (sentences, ledger.dropped_rows) == (WORDS, {"malformed": lost})
+    sentences, accounts = read(CLEAN + rows, skip_malformed=True)
+    assert (sentences, accounts.dropped_rows) == (WORDS, {"malformed": lost})
 
 
 def test_a_value_of_more_lines_than_the_sample_is_whole_or_its_open_quote_is_named(read):
@@ -96,8 +96,8 @@ def test_an_undecodable_row_goes_whole(read):
     content = CLEAN.encode() + b'4,"one\ntw\xf6"\n'
     with pytest.raises(InputError, match=r"a\.csv is not utf-8.*--encoding"):
         read(content, skip_malformed=True)
-    sentences, ledger = read(content, skip_undecodable=True)
-    assert (sentences, ledger.dropped_rows) == (WORDS, {"undecodable": 1})
+    sentences, accounts = read(content, skip_undecodable=True)
+    assert (sentences, accounts.dropped_rows) == (WORDS, {"undecodable": 1})
     assert read(CLEAN.encode("utf-16"), encoding="utf-16")[0] == WORDS
 
 
@@ -139,8 +139,8 @@ def test_a_short_row_does_not_shift_its_fields(read, header_end, row_end):
     settings = {"user": "order", "item": "sku", "baskets": True}
     with pytest.raises(InputError, match=r"line 602: the row has . fields.*--skip-malformed"):
         read(content, **settings)
-    sentences, ledger = read(content, skip_malformed=True, **settings)
-    assert (sentences, ledger.dropped_rows) == ([["T1"] * 600], {"malformed": 1})
+    sentences, accounts = read(content, skip_malformed=True, **settings)
+    assert (sentences, accounts.dropped_rows) == ([["T1"] * 600], {"malformed": 1})
 
 
 def test_a_columns_name_cannot_command_the_terminal(read):
@@ -151,8 +151,8 @@ def test_a_columns_name_cannot_command_the_terminal(read):
 
 @pytest.mark.parametrize("user", ["#REF!", "#VALUE!", "<NA>", "undefined"])
 def test_an_error_cell_is_no_user(read, user):
-    sentences, ledger = read(f"user,item\n1,a\n{user},b\n1,a\n", user="user", item="item", baskets=True)
-    assert (sentences, +ledger.dropped_rows) == ([["a", "a"]], {"no_user": 1})
+    sentences, accounts = read(f"user,item\n1,a\n{user},b\n1,a\n", user="user", item="item", baskets=True)
+    assert (sentences, +accounts.dropped_rows) == ([["a", "a"]], {"no_user": 1})
 
 
 def test_a_first_basket_of_one_item_is_not_lost_as_a_header(read):

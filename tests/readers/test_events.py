@@ -28,8 +28,8 @@ def nanoseconds(values, format=None):
 def read(tmp_path):
     def read(rows, **settings):
         (tmp_path / "a.csv").write_text("User,Time,Item\n" + "\n".join(rows.split()))
-        sentences, ledger = read_corpus(tmp_path / "a.csv", **COLUMNS | settings)
-        return sorted(map(" ".join, sentences)), ledger
+        sentences, accounts = read_corpus(tmp_path / "a.csv", **COLUMNS | settings)
+        return sorted(map(" ".join, sentences)), accounts
 
     return read
 
@@ -42,17 +42,17 @@ def test_a_pause_longer_than_the_gap_starts_a_session_and_items_stay_exact(read)
 
 def test_the_cap_keeps_the_latest_and_everything_dropped_is_counted(read):
     rows = "bot,1,a bot,2,b bot,3,c bot,4,c bot,5,d u,1,d u,9000,d ,1,a u,,a u,1, u,soon,a"
-    found, ledger = read(rows, max_per_user=3, collapse_repeats=True, skip_malformed=True)
+    found, accounts = read(rows, max_per_user=3, collapse_repeats=True, skip_malformed=True)
     assert found == ["c d", "d", "d"]
-    assert ledger.dropped_rows == {"no_user": 1, "no_time": 1, "no_item": 1, "malformed": 1}
-    assert ledger.dropped_tokens == {"over_max_per_user": 2, "repeat": 1}
+    assert accounts.dropped_rows == {"no_user": 1, "no_time": 1, "no_item": 1, "malformed": 1}
+    assert accounts.dropped_tokens == {"over_max_per_user": 2, "repeat": 1}
     with pytest.raises(InputError, match=r"cannot read 'soon' in the column time.*--time-format"):
         read(rows)
 
 
 def test_ids_as_pandas_databases_and_excel_write_them(read):
-    found, ledger = read(r"u,1,12.0 u,2,NA u,3,13.0 NULL,1,12.0 \N,2,13.0 NA,3,13.0 u,NaN,12.0")
-    assert (found, ledger.dropped_rows) == (["12 13"], {"no_user": 3, "no_time": 1, "no_item": 1})
+    found, accounts = read(r"u,1,12.0 u,2,NA u,3,13.0 NULL,1,12.0 \N,2,13.0 NA,3,13.0 u,NaN,12.0")
+    assert (found, accounts.dropped_rows) == (["12 13"], {"no_user": 3, "no_time": 1, "no_item": 1})
     assert read("u,1,1.0 u,2,1.1")[0] == ["1.0 1.1"]
     with pytest.raises(InputError, match=r"1\.23457E\+11, which are not exact"):
         read("u,1,12 u,2,1.23457E+11")

@@ -19,7 +19,7 @@ from sgspark.io.location import Location
 from sgspark.readers import lines, sizes
 from sgspark.readers.columns import TEXT, Column
 from sgspark.readers.tables import read_tables
-from sgspark.text.ledger import Ledger
+from sgspark.text.accounts import Accounts
 from tests.corpora import read_corpus
 
 LINES = ["Café au lait", None, "thé vert"]
@@ -56,8 +56,8 @@ def test_each_format_by_its_extension_or_by_name_compressed_or_not(format):
         Path(copy).write_bytes(data)
         assert read_corpus(copy)[0] == WORDS
     Path("000000_0").write_bytes(content)
-    for sentences, ledger in (read_corpus(name), read_corpus("000000_0", format=format, column="body")):
-        assert (sentences, ledger.rows, ledger.dropped_rows) == (WORDS, 3, {"empty": 1})
+    for sentences, accounts in (read_corpus(name), read_corpus("000000_0", format=format, column="body")):
+        assert (sentences, accounts.rows, accounts.dropped_rows) == (WORDS, 3, {"empty": 1})
 
 
 def test_parquet_as_pandas_names_and_types_it():
@@ -103,8 +103,8 @@ def test_invalid_bytes_in_parquet_stop_the_run_or_are_counted(nested):
     write("a.parquet", text=pa.ListArray.from_arrays(list(range(6)), values) if nested else values)
     with pytest.raises(InputError, match=r"a\.parquet holds bytes that are not UTF-8"):
         read_corpus("a.parquet")
-    sentences, ledger = read_corpus("a.parquet", skip_undecodable=True)
-    assert (sentences, ledger.dropped_rows) == ([["a"], ["b"], ["c"], ["d"]], {"undecodable": 1})
+    sentences, accounts = read_corpus("a.parquet", skip_undecodable=True)
+    assert (sentences, accounts.dropped_rows) == ([["a"], ["b"], ["c"], ["d"]], {"undecodable": 1})
 
 
 @pytest.mark.parametrize(
@@ -123,8 +123,8 @@ def test_bad_json_stops_the_run_or_is_counted(line, message, reason):
     write_text(f'\ufeff{{"text": "a b"}}\r\n\r\n{line}\r\n{{"text": NaN}}\r\n{{"id": 1}}\r\n{{"text": 1984}}')
     with pytest.raises(InputError, match=rf"a\.jsonl .*{message}.*--skip-{reason}"):
         read_corpus("a.jsonl")
-    sentences, ledger = read_corpus("a.jsonl", **{f"skip_{reason}": True})
-    assert (sentences, ledger.dropped_rows) == ([["a", "b"], ["1984"]], {reason: 1, "empty": 2})
+    sentences, accounts = read_corpus("a.jsonl", **{f"skip_{reason}": True})
+    assert (sentences, accounts.dropped_rows) == ([["a", "b"], ["1984"]], {reason: 1, "empty": 2})
 
 
 @pytest.mark.parametrize("indent", [None, 2])
@@ -145,9 +145,9 @@ def test_a_string_among_arrays_is_not_taken_as_its_letters():
 )
 def test_arrays_survive_exactly(tmp_path_factory, rows, format):
     if expected := [tokens for row in rows if (tokens := [str(token) for token in row if token is not None])]:
-        sentences, ledger = read_corpus(write(f"{tmp_path_factory.getbasetemp()}/arrays.{format}", items=rows))
+        sentences, accounts = read_corpus(write(f"{tmp_path_factory.getbasetemp()}/arrays.{format}", items=rows))
         assert sentences == expected
-        assert ledger.dropped_tokens["null"] == sum(row.count(None) for row in rows)
+        assert accounts.dropped_tokens["null"] == sum(row.count(None) for row in rows)
 
 
 @given(rows=st.integers(1, 20), step=st.integers(7, 400), format=st.sampled_from(["jsonl", "parquet", "orc"]))
@@ -156,7 +156,7 @@ def test_splits_read_every_row_once(tmp_path_factory, rows, step, format):
     file = Location.of(write(f"{tmp_path_factory.getbasetemp()}/split.{format}", body=values))
     splits = [lines.Split(file, start, start + step) for start in range(0, file.info().size, step)]
     with mock.patch.object(lines, "BLOCK_BYTES", 32):
-        tables = read_tables(splits, InputConfig(), {"corpus": Column("body", "string", "text")}, Ledger())
+        tables = read_tables(splits, InputConfig(), {"corpus": Column("body", "string", "text")}, Accounts())
         assert [value for table in tables for value in table["corpus"].to_pylist()] == values
 
 
@@ -164,9 +164,9 @@ def test_splits_read_every_row_once(tmp_path_factory, rows, step, format):
 def test_a_long_value_is_cut_as_a_long_line_is_and_past_the_limit_is_refused(format, monkeypatch):
     monkeypatch.setattr(lines, "BLOCK_BYTES", 64)
     value = " ".join(f"w{i}" for i in range(300))
-    sentences, ledger = read_corpus(write(f"a.{format}", text=[value]))
-    assert (sentences, ledger) == read_corpus(write_text(value, "a.txt"))
-    assert ([word for sentence in sentences for word in sentence], ledger.rows) == (value.split(), 1)
+    sentences, accounts = read_corpus(write(f"a.{format}", text=[value]))
+    assert (sentences, accounts) == read_corpus(write_text(value, "a.txt"))
+    assert ([word for sentence in sentences for word in sentence], accounts.rows) == (value.split(), 1)
     with pytest.raises(InputError, match="no space or line break"):
         read_corpus(write(f"b.{format}", text=["x" * 65]))
     monkeypatch.setattr(lines, "RECORD_BYTES", 1000)

@@ -16,7 +16,7 @@ from sgspark.errors import InputError
 from sgspark.io.listing import find_files
 from sgspark.readers.reader import Reader
 from sgspark.readers.rows import Rows, to_tokens
-from sgspark.text.ledger import Ledger
+from sgspark.text.accounts import Accounts
 from sgspark.text.tokenizer import split_words, tokenize
 from tests.corpora import read_corpus, sentences_of, topic_lines
 
@@ -25,8 +25,8 @@ SKUS = ["SKU-1", "Whole milk"]
 
 def read_column(texts, **settings):
     """As the rows of a DataFrame are read."""
-    (block,) = to_tokens(Rows(pa.table({"corpus": texts}), Ledger()), Config().updated(settings))
-    return sentences_of(block), block.ledger
+    (block,) = to_tokens(Rows(pa.table({"corpus": texts}), Accounts()), Config().updated(settings))
+    return sentences_of(block), block.accounts
 
 
 @pytest.fixture
@@ -98,8 +98,8 @@ def test_a_list_that_has_lost_items_stops_the_run_or_is_counted(bad):
     texts = ["['a', 'b']", bad, "['c']"]
     with pytest.raises(InputError, match=r"holds lists.*--skip-malformed"):
         read_column(texts)
-    sentences, ledger = read_column(texts, skip_malformed=True)
-    assert (sentences, +ledger.dropped_rows) == ([["a", "b"], ["c"]], {"malformed": 1})
+    sentences, accounts = read_column(texts, skip_malformed=True)
+    assert (sentences, +accounts.dropped_rows) == ([["a", "b"], ["c"]], {"malformed": 1})
 
 
 @pytest.mark.parametrize("text", ["[['a', 'b'], ['c']]", "[{'sku': 'a'}]", "[(1, 2), (3, 4)]"])
@@ -138,8 +138,8 @@ def test_prose_in_brackets_is_prose(texts):
     ],
 )
 def test_baskets_keep_their_ids_and_queries_agree(lines, content, baskets):
-    sentences, ledger = read_corpus(lines(content), baskets=True)
-    assert (sentences, ledger.dropped_tokens.total()) == (baskets, 0)
+    sentences, accounts = read_corpus(lines(content), baskets=True)
+    assert (sentences, accounts.dropped_tokens.total()) == (baskets, 0)
     stored = Config().updated({"baskets": True}).portable().tokenizer
     assert split_words(content.splitlines()[0], stored) == baskets[0]
 

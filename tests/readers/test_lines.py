@@ -77,9 +77,9 @@ def test_lines_that_do_not_decode_can_be_skipped_and_are_counted(tmp_path, encod
     (tmp_path / "a.txt").write_bytes("é a\nb ".encode(encoding) + bad + " c\n...\n\nd".encode(encoding))
     with pytest.raises(InputError, match=r"a\.txt is not .*--skip-undecodable"):
         read_corpus(tmp_path, encoding=encoding)
-    sentences, ledger = read_corpus(tmp_path, encoding=encoding, skip_undecodable=True)
+    sentences, accounts = read_corpus(tmp_path, encoding=encoding, skip_undecodable=True)
     assert sentences == [["é", "a"], ["d"]]
-    assert (ledger.rows, ledger.dropped_rows) == (4, {"undecodable": 1, "no_tokens": 1})
+    assert (accounts.rows, accounts.dropped_rows) == (4, {"undecodable": 1, "no_tokens": 1})
 
 
 def test_a_table_can_be_read_as_text_on_request(tmp_path):

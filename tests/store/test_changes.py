@@ -19,7 +19,7 @@ from sgspark.io.location import Location
 from sgspark.io.manifest import write_manifest
 from sgspark.model.catalog import Removed, Version, folder_of, log_files, read_catalog
 from sgspark.store import changes
-from tests.spark.test_object_store import bucket  # noqa: F401
+from tests.buckets import bucket  # noqa: F401
 from tests.store.memory_bucket import MemoryBucket
 
 FORMAT_2 = Path(__file__).parents[1] / "formats/2/store"

@@ -1,6 +1,5 @@
 import gzip
 import re
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -9,7 +8,6 @@ import pytest
 
 import sgspark
 from sgspark.cli.main import main
-from sgspark.config.retraining import POLICY_SETTINGS
 from sgspark.pipeline import retrain
 from sgspark.store import warm
 from tests.store.conftest import topic_lines
@@ -226,9 +224,3 @@ def test_a_late_backfill_does_not_displace_a_newer_version(nights):
         nights.run("2027-01-03")
     assert nights.store.current == "undated"
     nights.run("2027-01-04", as_of="2027-01-06")
-
-
-def test_the_settings_page_lists_every_setting_of_a_store():
-    page = (Path(__file__).parents[2] / "docs/settings.md").read_text()
-    for s in POLICY_SETTINGS:
-        assert re.search(rf"`{s.name}` .* {'' if s.default is None else s.default} .* {re.escape(s.help)} ", page)

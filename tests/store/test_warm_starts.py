@@ -190,5 +190,5 @@ def test_alignment_undoes_a_rotation_and_the_moved_word_tops_the_list(nights, tm
 def test_held_out_sentences_are_not_trained_unless_a_new_word_has_no_other():
     keys, ids = np.array([1, 2, 3, 2**63], np.uint64), np.array([0, 1, 0, 2, 0, 3, 1, 3], np.int32)
     sentences, counts = Sentences(keys, ids, np.arange(0, 9, 2)), np.array([5000, 2, 1, 2])
-    taken, rest = sample.split_off(sentences, counts, np.ones(4, bool), Config().sampling)
+    taken, rest = sample.take_sample(sentences, counts, np.ones(4, bool), Config().sampling)
     assert (taken["held"].to_pylist(), rest.ids.tolist()) == ([True, False, True, False], [0, 2, 1, 3])

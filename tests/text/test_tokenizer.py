@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from sgspark.config import TokenizerConfig
 from sgspark.errors import InputError
 from sgspark.text import tokenizer
-from sgspark.text.ledger import Ledger
+from sgspark.text.accounts import Accounts
 from sgspark.text.tokenizer import call_tokenizer, ready_tokens, split_words, tokenize
 from tests.corpora import sentences_of
 
@@ -57,8 +57,8 @@ def test_patterns_and_stop_words(config, text, words):
 
 
 def test_stop_words_are_counted():
-    tokenize(pa.array(["the cat", "The the"]), TokenizerConfig(stop_words=("the",)), ledger := Ledger())
-    assert ledger.dropped_tokens == {"stop_word": 3}
+    tokenize(pa.array(["the cat", "The the"]), TokenizerConfig(stop_words=("the",)), accounts := Accounts())
+    assert accounts.dropped_tokens == {"stop_word": 3}
 
 
 def test_input_that_would_take_for_ever_is_refused(monkeypatch):

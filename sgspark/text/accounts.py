@@ -1,6 +1,6 @@
 """A run's accounts: the rows read, and the rows and tokens dropped, by reason.
 
-A ledger travels with its block of data, so a retried task counts nothing twice.
+Accounts travel with their block of data, so a retried task counts nothing twice.
 """
 
 from collections import Counter
@@ -23,14 +23,14 @@ TokenLoss = Literal[
 
 
 @dataclass
-class Ledger:
+class Accounts:
     rows: int = 0
     cuts: int = 0  # made in very long rows, each of which adds a sentence
     dropped_rows: Counter[RowLoss] = field(default_factory=Counter)
     dropped_tokens: Counter[TokenLoss] = field(default_factory=Counter)
 
-    def __add__(self, other: "Ledger") -> "Ledger":
-        return Ledger(
+    def __add__(self, other: "Accounts") -> "Accounts":
+        return Accounts(
             rows=self.rows + other.rows,
             cuts=self.cuts + other.cuts,
             dropped_rows=self.dropped_rows + other.dropped_rows,
@@ -47,9 +47,9 @@ class Ledger:
         self.rows -= 1
         self.cuts += 1
 
-    def take(self) -> "Ledger":
-        """Return the counts so far, and reset this ledger."""
-        taken = self + Ledger()
+    def take(self) -> "Accounts":
+        """Return the counts so far, and reset these accounts."""
+        taken = self + Accounts()
         self.rows = self.cuts = 0
         self.dropped_rows, self.dropped_tokens = Counter(), Counter()
         return taken
