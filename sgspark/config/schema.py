@@ -1,6 +1,6 @@
 """`Config`, which holds every section of settings.
 
-Workers import this module and may lack msgspec, so settings.py is imported only by the methods that check values.
+settings.py imports this module, so the methods that check values import it only when they are called.
 
 The tokenizer is chosen once, by the first of these that applies:
 

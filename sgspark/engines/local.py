@@ -78,7 +78,7 @@ class LocalEngine:
 
     def release(self, held: Any = None) -> None:
         for dataset in [dataset for dataset in self._persisted if held in (None, dataset)]:
-            dataset.partitions = list
+            dataset.partitions = list  # it now has no partitions, so the cached items are freed
             self._persisted.remove(dataset)
 
     def gather(self, dataset: LocalDataset, watch: Callable[[], None] | None = None) -> list[Any]:

@@ -84,7 +84,7 @@ def run_in_processes(work: Callable[[WorkerTask], T], workers: int, watch: Calla
                     _send(pipe, messages)
             if watch:
                 watch()
-    if errors:
+    if errors:  # prefer the cause to the errors of workers that only lost a peer
         raise min(errors, key=lambda error: isinstance(error, PeerLostError))
     return [results[rank] for rank in range(workers)]
 

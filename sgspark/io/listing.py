@@ -48,7 +48,7 @@ def find_files(names: Sequence[PathLike], skip: Sequence[Location] = ()) -> list
         try:
             # A path that exists is never a glob, whatever brackets it has.
             is_glob = not place.exists() and glob.has_magic(place.path)
-            matches = _expand(place) if is_glob else [place.info()]
+            matches = _expand_outside(place, skip) if is_glob else [place.info()]
             seen = set(map(_real_path, skip))
             under = (info for match in matches for info in _walk(place, match, seen))
             found = [info for info in under if info.type != FileType.Directory]
@@ -154,6 +154,12 @@ def _walk(root: Location, info: Any, seen: set[str]) -> Iterator[Any]:
         yield info
         for entry in _entries(place):
             yield from _walk(root, entry, seen)
+
+
+def _expand_outside(pattern: Location, skip: Sequence[Location]) -> list[Any]:
+    """What a glob matches, but for anything in a `skip` folder that it does not name."""
+    unnamed = [folder for folder in skip if not pattern.is_within(folder)]
+    return [info for info in _expand(pattern) if not any(map(pattern.at(info.path).is_within, unnamed))]
 
 
 def _expand(pattern: Location) -> list[Any]:

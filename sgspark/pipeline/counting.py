@@ -41,7 +41,7 @@ class Counted:
 
     @property
     def triples(self) -> int:
-        """In an epoch, about."""
+        """The estimated number of triples in an epoch."""
         return estimate_triples(self.counts, self.config.sampling)
 
     @property

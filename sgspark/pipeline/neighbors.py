@@ -33,7 +33,7 @@ from sgspark.progress import Progress
 from sgspark.search.exact import Search
 
 PART_ROWS = 1 << 20
-CANDIDATES_PER_TASK = 1 << 14  # with a task for each so many, opening the model is a small part of its time
+CANDIDATES_PER_TASK = 1 << 14  # one task for this many candidates: enough work to outweigh opening the model
 ROW_BYTES = 16  # on disk, about
 
 
@@ -93,7 +93,7 @@ def neighbors(
 
 
 def _count_gpus(run: Run, device: str) -> int:
-    """Those of this machine, or on a cluster those of each executor."""
+    """The number of GPUs of this machine or, on a cluster, of each executor."""
     if not run.engine.is_local or device == "cpu":
         return run.engine.gpus_per_executor(device)
     from sgspark.training.device import choose_device, local_gpus

@@ -33,7 +33,7 @@ class Plan:
 
     @property
     def model_bytes(self) -> int:
-        return 8 * self.words * self.config.training.dim
+        return 8 * self.words * self.config.training.dim  # two matrices of float32
 
     @property
     def worker_bytes(self) -> int:

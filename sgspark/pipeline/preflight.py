@@ -4,10 +4,12 @@ import importlib.util
 import time
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from sgspark.config import RunConfig, SamplingConfig
 from sgspark.engines.protocol import Placement
+from sgspark.engines.selection import trains_in_this_process
 from sgspark.errors import InputError, SgsparkError
 from sgspark.io.folders import PROBE, probe_place
 from sgspark.io.location import Location
@@ -34,6 +36,8 @@ class Machines(NamedTuple):
 def check_can_train(run: Run, source: Source | Shards, output: Location) -> Machines:
     config = source.config
     placement = run.engine.place_workers(config.run)
+    if run.engine.is_local and trains_in_this_process(config.run) and _would_choose_gpu(config.run):
+        placement = replace(placement, has_gpus=True)
     needs_triton = placement.has_gpus and not config.training.torch_kernel
     if needs_triton and config.training.architecture == "cbow":
         _check_gpu_contexts(config.sampling)
@@ -102,6 +106,14 @@ def check_executors(
     finally:
         for probe in written:
             probe.remove()
+
+
+def _would_choose_gpu(config: RunConfig) -> bool:
+    if config.device != "auto" or not importlib.util.find_spec("torch"):
+        return False
+    from sgspark.training.device import local_gpus
+
+    return bool(local_gpus())
 
 
 def _check_gpu_contexts(sampling: SamplingConfig) -> None:

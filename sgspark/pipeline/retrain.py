@@ -1,5 +1,6 @@
 """`retrain`: count, plan, shard and fit a night's input from the current version, then judge and publish the result."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from sgspark.data.corpus import VOCABULARY
@@ -59,7 +60,9 @@ def _make_version(request: Request, options: RetrainOptions, store: Store, catal
     if source.reader:
         night.check_input_kind(is_text=source.reader.kind is CorpusKind.TEXT)
     source = replace(source, fingerprint=fingerprint(source.fingerprint, night.dependencies))
-    inside = store.folder / "run"  # never made, but the work folder and any probe go beside it
+    # The stages put the work folder and their write tests beside the output. This stand-in for an output is never
+    # made: it keeps them inside the store, whose parent folder may not be writable.
+    inside = store.folder / "run"
     work_dir = night.config.run.work_dir
     work = work_folder(store.folder if work_dir else inside, work_dir)
 
@@ -69,7 +72,7 @@ def _make_version(request: Request, options: RetrainOptions, store: Store, catal
         with working_in(work, inside):
             with start_run(source.config.run, work, request.progress, source.text_bytes, trains=True) as run:
                 trained = _train(run, source, night, inside)
-            return _judge_and_publish(store, night, trained, request.progress)
+            return _judge_and_publish(store, night, trained, options.remove, request.progress)
 
 
 def _train(run: Run, source: Source, night: Night, output: Location) -> Trained:
@@ -100,7 +103,7 @@ def _train(run: Run, source: Source, night: Night, output: Location) -> Trained:
 def _write_first_weights(
     run: Run, night: Night, shards: Shards, plan: Plan, output: Location
 ) -> tuple[Location, FileDigest] | None:
-    """A warm start's, taken from its parent."""
+    """Write the weights that a warm start begins from, taken from its parent. None for a run from scratch."""
     if not night.base:
         return None
     parent, folder = night.base.model, run.work / "start"
@@ -109,7 +112,9 @@ def _write_first_weights(
     return folder, write_start(folder, parent, vocabulary, shards.config.sampling.seed)
 
 
-def _judge_and_publish(store: Store, night: Night, trained: Trained, progress: Progress) -> Version:
+def _judge_and_publish(
+    store: Store, night: Night, trained: Trained, remove: Sequence[str], progress: Progress
+) -> Version:
     folder = store.new_folder(night.id)
     with progress.stage("Judging"):
         candidate = write_candidate(folder, night, trained)
@@ -119,7 +124,7 @@ def _judge_and_publish(store: Store, night: Night, trained: Trained, progress: P
     for check in verdict.checks:
         progress.say(f"Gate {check.gate}: {'passed' if check.passed else 'FAILED'}: {check.finding}")
     version = finish_version(candidate, night, trained, verdict)
-    store.add(version, night.removed_words)
+    store.add(version, remove)
     return version
 
 

@@ -22,7 +22,7 @@ from sgspark.pipeline.sources import Source
 
 def reuse_or_count(run: Run, source: Source | Shards) -> Shards | Counted:
     """The user's prepared folder, or the scratch shards that an interrupted run made of `source`, or its counts."""
-    corpus = source if isinstance(source, Shards) else scratch_shards(run, source) or count(run, source)
+    corpus = source if isinstance(source, Shards) else (scratch_shards(run, source) or count(run, source))
     if isinstance(corpus, Shards):
         run.progress.say(f"Using the shards in {corpus.folder}")
     return corpus
@@ -36,7 +36,7 @@ def scratch_shards(run: Run, source: Source) -> Shards | None:
 
 
 def finished_manifest(folder: Location, fingerprint: str) -> Prepared | None:
-    """That of the shards in `folder`, if they are whole and were made from the same input and settings.
+    """The manifest of the shards in `folder`, if they are whole and were made from the same input and settings.
 
     A failure of the storage is raised, since the caller removes shards that it cannot use.
     """
@@ -78,7 +78,8 @@ def _with_user_settings(prepared: Config, settings: Mapping[str, Any]) -> Config
         raise InputError(f"the prepared folder is tokenized already: leave out {option('tokenizer')}, or prepare again")
     for setting in SETTINGS:
         fixed, wanted = setting.of(prepared), setting.of(config)
-        if setting.section in PREPARE_SECTIONS and wanted != fixed and not (setting.key == "epochs" and wanted < fixed):
+        is_fewer_epochs = setting.key == "epochs" and wanted < fixed
+        if setting.section in PREPARE_SECTIONS and wanted != fixed and not is_fewer_epochs:
             raise InputError(
                 f"{setting.label} is {fixed!s:.80} in the prepared folder, not {without_secrets(wanted):.80}: "
                 "leave it out, or prepare again"

@@ -61,7 +61,8 @@ def _load_libraries(with_trainer: bool) -> None:
     try:
         if with_trainer and importlib.util.find_spec("torch"):
             importlib.import_module("sgspark.training.worker")
-        SamplingTables.of(pa.array(np.ones(2, np.int64)).to_numpy(), SamplingConfig())  # pandas, and Numba's compiler
+        # A tiny call, for its side effects: pyarrow imports pandas, and Numba loads its compiler.
+        SamplingTables.of(pa.array(np.ones(2, np.int64)).to_numpy(), SamplingConfig())
     finally:
         if was_collecting:
             gc.enable()

@@ -127,8 +127,11 @@ def _encode_and_write(
         return table["key"].to_numpy()
 
     shards = shard_count(tokens)
-    # Few tasks make few blocks to shuffle. Up to a billion tokens, small ones keep a worker's memory low.
-    tasks = max(min(shards, engine.slots), min(shards // 4, MOST_SMALL_TASKS), tokens // sentences.BATCH_TOKENS)
+    # Fewer tasks mean fewer blocks to shuffle, so take the fewest that meet all three needs.
+    tasks_to_fill_slots = min(shards, engine.slots)
+    tasks_for_low_memory = min(shards // 4, MOST_SMALL_TASKS)  # four shards each, up to a billion tokens
+    tasks_of_one_batch = tokens // sentences.BATCH_TOKENS
+    tasks = max(tasks_to_fill_slots, tasks_for_low_memory, tasks_of_one_batch)
     by_content = engine.shuffle(engine.map(corpus.blocks, encode), keys, tasks)
     by_shard = engine.shuffle(engine.map(by_content, number_copies), keys, shards)
     return engine.gather(engine.map_tasks(by_shard, write))

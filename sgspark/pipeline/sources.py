@@ -100,14 +100,19 @@ def _read_files(engine: Engine, source: Source, reader: Reader) -> Dataset:
     rows = reader.read_rows(engine, source.files, engine.slots)
     if _has_one_large_file(source, engine.slots):  # the task that reads it deals its rows out, so that all tokenize
         parts = max(engine.slots, int(source.text_bytes // TASK_BYTES))
-        packed = engine.map(
-            rows, lambda blocks: ((block.table and pack(block.table), block.accounts) for block in blocks)
-        )
-        spread = engine.spread(packed, parts)
-        rows = engine.map(
-            spread, lambda blocks: (Rows(table and unpack(table), accounts) for table, accounts in blocks)
-        )
+        rows = engine.map(engine.spread(engine.map(rows, _pack_rows), parts), _unpack_rows)
     return engine.map(rows, reader.parse)
+
+
+def _pack_rows(blocks: Iterable[Rows]) -> Iterator[tuple[Any, Any]]:
+    """Each block's table as bytes, and its accounts. A missing or empty table is passed on as it is."""
+    for block in blocks:
+        yield (pack(block.table) if block.table else block.table), block.accounts
+
+
+def _unpack_rows(blocks: Iterable[tuple[Any, Any]]) -> Iterator[Rows]:
+    for packed, accounts in blocks:
+        yield Rows(unpack(packed) if packed else packed, accounts)
 
 
 def _has_one_large_file(source: Source, slots: int) -> bool:

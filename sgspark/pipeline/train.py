@@ -18,7 +18,8 @@ from sgspark.pipeline.sources import Source, open_source
 
 def train(request: Request) -> None:
     source, output, work = _open(request)
-    progress, fingerprint = request.progress, model_fingerprint(source.fingerprint, source.config)
+    progress = request.progress
+    fingerprint = model_fingerprint(source.fingerprint, source.config)
     if not output.overwrite and output.is_finished and load(output.folder).card.fingerprint == fingerprint:
         finish_publishing(output, work)
         progress.say(f"{output.folder} was already trained on this input with these settings")
@@ -26,7 +27,7 @@ def train(request: Request) -> None:
     output.check_free()
 
     with working_in(work, output.folder):
-        output.recover(work)  # a killed run's draft takes room
+        output.recover(work)  # before the disk check, since a killed run's draft takes up space
         with start_run(source.config.run, work, progress, source.text_bytes, trains=True) as run:
             machines = check_can_train(run, source, output.folder)
             corpus = reuse_or_count(run, source)

@@ -42,7 +42,7 @@ class Reader:
         with errors_explained_by_changes(files):
             columns = choose_columns(files, config) or TEXT
             may_choose_tokenizer = config.run.tokenizer_unset and corpus_kind(columns) is CorpusKind.TEXT
-            if may_choose_tokenizer and _hold_items(files, config, columns):
+            if may_choose_tokenizer and _looks_like_items(files, config, columns):
                 return cls(config.with_tokenizer(ITEM_TOKENIZER), columns)
         return cls(config.with_tokenizer({}), columns)
 
@@ -108,7 +108,7 @@ class Reader:
         return engine.stream(blocks), accounts
 
 
-def _hold_items(files: Sequence[InputFile], config: Config, columns: ColumnRoles) -> bool:
+def _looks_like_items(files: Sequence[InputFile], config: Config, columns: ColumnRoles) -> bool:
     """Whether the first block of the largest file holds ids or lists, and not prose."""
     largest = max(files, key=lambda file: file.size)
     tables = read_tables([Split(largest.location)], config.input, columns, Accounts())

@@ -30,11 +30,17 @@ class _Lookalike(NamedTuple):
     low: int
     high: int
     time_format: str  # the one that reads them
+    last_digits: int = 99  # the most that the last two can be
+
+    def count_in(self, numbers: np.ndarray) -> int:
+        in_range = numbers[(self.low <= numbers) & (numbers <= self.high)]
+        return int(np.count_nonzero(in_range % 100 <= self.last_digits))
 
 
 _LOOKALIKES = (
     _Lookalike("a spreadsheet's dates", low=30_000, high=60_000, time_format="days"),  # 1982 to 2064
     _Lookalike("dates", low=1900_01_01, high=2100_12_31, time_format="%Y%m%d"),
+    _Lookalike("dates with hours", low=1900_01_01_00, high=2100_12_31_23, time_format="%Y%m%d%H", last_digits=23),
 )
 
 
@@ -89,9 +95,7 @@ def find_clues(times: pa.Array, readings: Readings) -> TimeClues | None:
     shifts = month_first[both] - day_first[both]
     return TimeClues(
         times=len(seconds),
-        lookalikes={
-            kind: int(np.count_nonzero((kind.low <= seconds) & (seconds <= kind.high))) for kind in _LOOKALIKES
-        },
+        lookalikes={kind: kind.count_in(seconds) for kind in _LOOKALIKES},
         median_seconds=int(np.median(seconds)),
         only_day_first=example(readable & (month_first == UNREADABLE)),
         only_month_first=example(readable & (day_first == UNREADABLE)),

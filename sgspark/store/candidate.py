@@ -51,6 +51,7 @@ class Verdict:
 
     @property
     def refusal(self) -> str | None:
+        """The catalog stores this text, and limits.py reads the gates' names back from it: keep its wording."""
         failed = [f"the gate {check.gate} ({check.finding})" for check in self.checks if not check.passed]
         return " and by ".join(failed) or None
 
@@ -77,8 +78,9 @@ def write_candidate(folder: Location, night: Night, trained: Trained) -> Candida
 
 def judge(candidate: Candidate, night: Night, trained: Trained) -> Verdict:
     measures = input_gates.baseline_measures(trained.sample)
-    checks, scores = [model_gates.check_finite(candidate.model)], []
-    if checks[0].passed:
+    finite = model_gates.check_finite(candidate.model)
+    checks, scores = [finite], []
+    if finite.passed:  # the other gates need finite weights
         scores = scoring.scores(candidate.model, night.policy.gates, trained.config)
         checks.append(input_gates.check_order(night.id, night.as_of, night.history))
         checks += _compare_with_parent(candidate.model, night, trained, measures)

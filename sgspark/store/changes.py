@@ -69,7 +69,7 @@ def finish_interrupted(store: Location) -> None:
 def lock(store: Location, name: str, busy: BusyError) -> contextlib.AbstractContextManager[Callable[[], None]]:
     folder = store / "_locks" / name
     is_writable = store.is_local and all(os.access(p.path, os.W_OK) for p in (store, folder.nearest_existing()))
-    if not is_writable:  # the probe writes, which `prune` cannot do on a full disk
+    if not is_writable:  # the check writes a file, so skip it where possible: `prune` must work on a full disk
         check_writable(folder, "the store's lock", "check the path and its permissions")
     folder.make_folder()
     return locked(folder, store, busy)

@@ -74,7 +74,8 @@ class Night:
     @property
     def dependencies(self) -> tuple[Any, ...]:
         """All that its vocabulary depends on, beyond its input and its settings."""
-        return self.base and next(self.history.line()).folder, self.policy.memory, self.removed_words
+        base_folder = next(self.history.line()).folder if self.base else None
+        return base_folder, self.policy.memory, self.removed_words
 
     def check_input_kind(self, is_text: bool) -> None:
         if self.base:

@@ -194,9 +194,8 @@ class Store:
                     f"another command changed {self.folder} meanwhile, and its current version is now "
                     f"{catalog.current!r}: see `sgspark versions {self.folder}` before running again"
                 )
-            record = StoredVersion.at(
-                folder_of(self.folder, version)
-            ).record  # a damaged version must not become current
+            # This checks every file, so that a damaged version cannot become current.
+            record = StoredVersion.at(folder_of(self.folder, version)).record
             if any(check.gate == "finite" and not check.passed for check in record.checks):
                 raise InputError(f"{version.id!r} has weights that are not finite, so it can never be current")
             return catalog.with_current(version.id)

@@ -70,6 +70,7 @@ def test_a_name_that_is_not_utf8_is_an_input_error(tmp_path):
 
 def test_the_runs_own_output_is_not_input():
     assert len(find_files(["."], skip=[Location.of("sub")])) == 3
+    assert find_files(["**/*"], skip=[Location.of("sub")]) == find_files(["."], skip=[Location.of("sub")])
 
 
 @pytest.mark.parametrize(

@@ -166,6 +166,7 @@ def test_what_is_no_time(value):
         (45322.41, 45322.42, "such as 45322 .*--time-format days"),
         ('"45322,41"', '"45352,9"', "--time-format days"),
         (20240131, 20240201, "--time-format s or --time-format %Y%m%d"),
+        (2024013112, 2024020109, "dates with hours: give --time-format s or --time-format %Y%m%d%H"),
     ],
 )
 def test_ambiguous_times_are_never_guessed(read, first, second, message):

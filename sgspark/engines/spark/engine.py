@@ -86,7 +86,7 @@ class SparkEngine:
         return tables.flatMap(send).partitionBy(parts, int).map(lambda item: unpack(item[1]))
 
     def spread(self, dataset: RDD[Any], parts: int) -> RDD[Any]:
-        """By the JVM, since PySpark's own shuffles would first gather ten to a thousand items."""
+        """Repartition in the JVM, since PySpark's own shuffles move items in batches of ten to a thousand."""
         return RDD(dataset._jrdd.repartition(parts), dataset.context, dataset._jrdd_deserializer)
 
     def persist(self, dataset: RDD[Any]) -> RDD[Any]:
@@ -154,7 +154,9 @@ def _worker_task(rank: int, workers: int, local: bool) -> WorkerTask:
     hosts = [executor.rpartition(":")[0].strip("[]") for executor in executors]
     address = LOOPBACK
     if len(set(hosts)) > 1:
-        address = str(min(socket.getaddrinfo(hosts[rank], None, type=socket.SOCK_STREAM))[4][0])
+        found = socket.getaddrinfo(hosts[rank], None, type=socket.SOCK_STREAM)
+        socket_address = min(found)[4]  # IPv4 sorts before IPv6
+        address = str(socket_address[0])
     return WorkerTask(rank, gpus, workers=workers, place=executors[rank], address=address, all_gather=barrier.allGather)
 
 

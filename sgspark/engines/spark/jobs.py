@@ -66,7 +66,7 @@ class Jobs:
         finally:
             if not result.done():
                 self.context.cancelJobGroup(group)
-        if self._errors.value:
+        if self._errors.value:  # prefer the cause to the errors of workers that only lost a peer
             raise min(self._errors.value, key=lambda error: isinstance(error, PeerLostError))
         try:
             return result.result()

@@ -129,7 +129,9 @@ def _await_executors(context: SparkContext, timeout: float) -> list[int]:
         if len(now := _executor_cores(context)) != len(found):
             found, changed = now, time.monotonic()
         waited = time.monotonic() - changed
-        if found and (len(found) >= expected > 0 or waited > SETTLE_SECONDS * (10 if expected else 1)):
+        all_have_joined = expected > 0 and len(found) >= expected
+        patience = 10 * SETTLE_SECONDS if expected else SETTLE_SECONDS  # longer for one that is known to be missing
+        if found and (all_have_joined or waited > patience):
             return found
         if waited > timeout:
             raise SgsparkError(

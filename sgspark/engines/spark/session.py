@@ -90,14 +90,15 @@ def _settings(run: RunConfig) -> dict[str, str]:
         return settings
     # This JVM only passes blocks of bytes between Python processes. So it gets a small heap, which leaves the rest to
     # the model and grows only if it must, and its quick compiler alone, which starts it two seconds sooner.
-    heap = min(max(host_bytes() >> 22, 512), 1024 + 256 * usable_cores())
+    host_mib = host_bytes() >> 20
+    heap_mib = min(max(host_mib // 4, 512), 1024 + 256 * usable_cores())
     return settings | {
         "spark.driver.host": "127.0.0.1",
         "spark.driver.bindAddress": "127.0.0.1",
         "spark.ui.enabled": "false",
         "spark.dynamicAllocation.enabled": "false",
         "spark.log.level": "WARN",
-        "spark.driver.memory": f"{heap}m",
+        "spark.driver.memory": f"{heap_mib}m",
         "spark.driver.maxResultSize": "0",
         "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Xms128m -Xmn48m",
     }
