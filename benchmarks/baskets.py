@@ -5,6 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
+from sgspark.search.exact import Search
+
 BASKET, NOISE, NEIGHBOURS = 8, 0.55, 10
 
 
@@ -24,14 +26,11 @@ def write_baskets(file: Path, items: int, baskets: int) -> None:
 
 def score_topics(words: Sequence[str], vectors: np.ndarray) -> dict[str, float]:
     """The share of an item's nearest neighbours that lie in its topic: for all items, and for the rarest third."""
-    unit = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
-    topic = np.array([int(word[1:].partition("w")[0]) for word in words])
-    rows = np.arange(0, len(words), max(1, len(words) // 6000))
-    shares = []
-    for block in np.array_split(rows, 12):
-        cosines = unit[block] @ unit.T
-        cosines[np.arange(len(block)), block] = -2
-        nearest = np.argpartition(cosines, -NEIGHBOURS, axis=1)[:, -NEIGHBOURS:]
-        shares.append((topic[nearest] == topic[block, None]).mean(axis=1))
-    share = np.concatenate(shares)
-    return {"items": float(share.mean()), "rare items": float(share[2 * len(share) // 3 :].mean())}
+    topics = np.array([int(word[1:].partition("w")[0]) for word in words])
+    shares = shares_in_topic(topics, vectors, np.arange(0, len(words), max(1, len(words) // 6000)))
+    return {"items": float(shares.mean()), "rare items": float(shares[2 * len(shares) // 3 :].mean())}
+
+
+def shares_in_topic(topics: np.ndarray, vectors: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    nearest = Search(vectors).nearest(vectors[rows], NEIGHBOURS, rows[:, None]).rows
+    return (topics[nearest] == topics[rows, None]).mean(axis=1)

@@ -23,8 +23,7 @@ import torch
 import sgspark
 from benchmarks.baskets import score_topics, write_baskets
 from benchmarks.quality import add_quality_options, score
-from sgspark.io.location import Location
-from sgspark.pipeline.reuse import open_prepared_folder
+from benchmarks.workers import open_job
 from sgspark.training.device import choose_device, local_gpus
 from sgspark.training.group import Group
 from sgspark.training.job import Job
@@ -49,20 +48,21 @@ class Check(NamedTuple):
 
 def make_job(inputs: Sequence[str | Path], settings: dict[str, str], scratch: str) -> Job:
     sgspark.prepare(inputs, folder := tempfile.mkdtemp(dir=scratch), config=settings, quiet=True)
-    shards = open_prepared_folder(Location.of(folder), {})
-    return Job(config=shards.config, folder=shards.folder, prepared=shards.manifest, threads=CORES)
+    return open_job(folder, {}, CORES)
 
 
 def kernel_speed(job: Job, device: torch.device, trained: torch.Tensor) -> float:
     """Tokens a second, on trained weights, with triples that are on the device already and the guard at work."""
     worker = Worker(job, device, Group())
-    worker.weights.matrices.copy_(trained)
+    worker.held.table.matrices.copy_(trained)
     shards = job.prepared.epoch(0)
     size = sum(shard.triples for shard in shards)
     batches = [batch.staged for batch in worker.feeder.batches([(shards, [0, min(size, 4_000_000)])])]
 
     def one_pass() -> int:
-        float(sum(worker.kernel.train(worker.weights, batch, 0.01) for batch in batches))  # this waits for the device
+        float(
+            sum(worker.kernel.train(worker.held.table, batch, 0.01) for batch in batches)
+        )  # this waits for the device
         return sum(batch.size for batch in batches)
 
     one_pass()  # past the first waves, which the guard launches one by one
@@ -78,10 +78,10 @@ def speed(triples: Job, tokens: Job, device: torch.device) -> Iterator[Check]:
         worker = Worker(job, device, Group())
         name = f"A worker fed from shards of {job.config.sampling.shards}, million tokens/s"
         yield Check(name, job.tokens / worker.run().seconds / 1e6, 100)
-    fused = kernel_speed(triples, device, worker.weights.matrices)
+    fused = kernel_speed(triples, device, worker.held.table.matrices)
     yield Check("The kernel, million tokens/s", fused / 1e6, 200)
     reference = triples.config.updated({"training.kernel": "reference"})
-    plain = kernel_speed(dataclasses.replace(triples, config=reference), device, worker.weights.matrices)
+    plain = kernel_speed(dataclasses.replace(triples, config=reference), device, worker.held.table.matrices)
     yield Check("The kernel, times the reference's speed", fused / plain, 10)
 
 

@@ -61,9 +61,13 @@ def hash_lists(values: np.ndarray, offsets: np.ndarray, seed: int) -> np.ndarray
 
 
 def hash_words(words: pa.Array) -> np.ndarray:
+    return hash_lists(*text_and_bounds(words), 0)
+
+
+def text_and_bounds(words: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+    """The bytes of `words` end to end, and where each begins and the last ends."""
     _, offsets, text = words.cast(pa.large_string()).buffers()
-    bounds = np.frombuffer(offsets, np.int64)[words.offset :][: len(words) + 1]
-    return hash_lists(np.frombuffer(text, np.uint8), bounds, 0)
+    return np.frombuffer(text, np.uint8), np.frombuffer(offsets, np.int64)[words.offset :][: len(words) + 1]
 
 
 def split_by_key(table: pa.Table, keys: np.ndarray, parts: int) -> list[tuple[int, pa.Table]]:

@@ -241,6 +241,11 @@ class AveragingConfig:
         "(default: automatic)",
         limits=(0, 12),
     )
+    hot_rows: int | None = setting(
+        None,
+        "The most frequent words that every worker has a copy of; the rest have one owner each (default: automatic)",
+        limits=(2, 10**9),
+    )
 
 
 @dataclass(frozen=True)

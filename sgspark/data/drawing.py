@@ -7,6 +7,7 @@ Unsigned indices spare Numba's test for negative ones. Choices are made by arith
 because the CPU could not predict the branches.
 """
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -25,14 +26,20 @@ CHUNK = 8  # ids in one copy
 
 
 class Drawer:
-    def __init__(self, tables: SamplingTables, config: SamplingConfig) -> None:
+    def __init__(self, tables: SamplingTables | Iterable[SamplingTables], config: SamplingConfig) -> None:
+        """`tables` may come in runs of words, so that a worker never holds them whole."""
         self._config = config
-        # Only the first few words are thinned. The last entry stands for all the rest, so the table stays in cache.
-        thinned = np.flatnonzero(tables.keep < 1).max(initial=-1) + 1
-        self._keep = (np.append(tables.keep[:thinned], 1) * 2.0**63).astype(u64)
-        # A slot's chance above its alias, so that a draw costs one cache miss
-        accept = np.minimum(tables.accept.astype(np.float64) * 2**32, 2**32 - 1).astype(u64)
-        self._slots = accept << u64(32) | tables.alias.astype(u64)
+        keep, slots, words = [], [], 0
+        for part in [tables] if isinstance(tables, SamplingTables) else tables:
+            # Only the first few words are thinned. The last entry stands for all the rest, so the table stays in cache.
+            if thinned := np.flatnonzero(part.keep < 1).max(initial=-1) + 1:
+                keep += [np.ones(words - sum(map(len, keep))), part.keep[:thinned]]
+            # A slot's chance above its alias, so that a draw costs one cache miss
+            accept = np.minimum(part.accept.astype(np.float64) * 2**32, 2**32 - 1).astype(u64)
+            slots.append(accept << u64(32) | part.alias.astype(u64))
+            words += len(part.keep)
+        self._keep = (np.concatenate([*keep, [1]]) * 2.0**63).astype(u64)
+        self._slots = np.concatenate(slots)
 
     def count(self, sentences: Sentences, epoch: int) -> int:
         """The size of what `draw` would give."""

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
 from sgspark.data.sentences import known_sentences
+from sgspark.data.word_index import WordIndex
 from sgspark.errors import InputError
 from sgspark.option_names import option
 from sgspark.text.tokenizer import Tokens
@@ -22,8 +22,8 @@ class Company(NamedTuple):
     tokens_by_length: np.ndarray  # at n: the tokens in sentences of n known words. One word repeated counts as 1.
 
 
-def company_in(blocks: Sequence[Tokens], vocabulary: pa.Array) -> Company:
-    alone, accompanied = [], np.zeros(len(vocabulary), bool)
+def company_in(blocks: Sequence[Tokens], vocabulary: WordIndex) -> Company:
+    alone, accompanied = [], np.zeros(vocabulary.size, bool)
     tokens_by_length = np.zeros(LONGEST + 1)
     for ids, offsets in known_sentences(blocks, vocabulary):
         lengths = np.diff(offsets)

@@ -1,5 +1,6 @@
 """A prepared folder: the vocabulary, its sampling tables, the shards, and a manifest that is written last."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +9,7 @@ import pyarrow.parquet as pq
 
 from sgspark.config import Config
 from sgspark.data.corpus import VOCABULARY, Corpus, write_vocabulary
+from sgspark.data.count_classes import CountClasses
 from sgspark.data.drawing import Drawer
 from sgspark.data.sampling import SamplingTables
 from sgspark.data.shards import Shard, ShardReader, reporting_damage
@@ -19,6 +21,7 @@ from sgspark.option_names import option
 from sgspark.text.phrases import PHRASES
 
 MANIFEST, TABLES = PREPARED.manifest, "sampling.parquet"
+BATCH_WORDS = 1 << 18  # a worker reads the vocabulary's tables so many rows at a time
 
 
 @dataclass(frozen=True)
@@ -51,19 +54,25 @@ class Prepared:
         content = read_checked(folder / VOCABULARY, self.vocabulary)
         return pq.ParquetFile(content).read(["count"])["count"].to_numpy()
 
+    def read_classes(self, folder: Location) -> CountClasses:
+        parquet = pq.ParquetFile(read_checked(folder / VOCABULARY, self.vocabulary))
+        batches = parquet.iter_batches(BATCH_WORDS, columns=["count"], use_threads=False)
+        return CountClasses.joined([CountClasses.of(batch["count"].to_numpy()) for batch in batches])
+
     def reader(self, folder: Location) -> ShardReader:
         sampling = self.settings.sampling
         drawer = Drawer(_read_tables(folder / TABLES, self.words), sampling) if sampling.shards == "tokens" else None
         return ShardReader(folder, self.words, sampling.negatives, drawer)
 
 
-def _read_tables(file: Location, words: int) -> SamplingTables:
+def _read_tables(file: Location, words: int) -> Iterator[SamplingTables]:
     with reporting_damage(file):
-        table = pq.ParquetFile(file.read(), page_checksum_verification=True).read()
-        tables = SamplingTables(*(table[name].to_numpy() for name in SamplingTables._fields))
-        if len(table) != words or tables.alias.view(np.uint32).max() >= words:
-            raise ValueError("it is another vocabulary's")
-    return tables
+        parquet = pq.ParquetFile(file.open(), page_checksum_verification=True)
+        for batch in parquet.iter_batches(BATCH_WORDS, use_threads=False):
+            tables = SamplingTables(*(batch[name].to_numpy() for name in SamplingTables._fields))
+            if parquet.metadata.num_rows != words or tables.alias.view(np.uint32).max() >= words:
+                raise ValueError("it is another vocabulary's")
+            yield tables
 
 
 def write_tables(folder: Location, vocabulary: pa.Table, tables: SamplingTables) -> FileDigest:

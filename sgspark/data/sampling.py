@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sgspark.config import SamplingConfig
+from sgspark.data.count_classes import CountClasses
 from sgspark.jit import jit
 
 
@@ -19,40 +20,24 @@ class SamplingTables(NamedTuple):
         return cls(keep_chances(counts, config.sample), *_alias_table(noise_shares(counts, config.exponent)))
 
 
-def keep_chances(counts: np.ndarray, sample: float) -> np.ndarray:
-    """min(1, √(t/f) + t/f) for a word with share f of the tokens, as in word2vec.c."""
+def keep_chances(counts: np.ndarray, sample: float, sizes: np.ndarray | int = 1) -> np.ndarray:
+    """min(1, √(t/f) + t/f) for a word with share f of the tokens, as in word2vec.c. `sizes` words have each count."""
     if not sample:
         return np.ones(len(counts))
-    ratio = sample * float(counts.sum()) / counts
+    ratio = sample * float((counts * sizes).sum()) / counts
     return np.minimum(1, np.sqrt(ratio) + ratio)
 
 
-def noise_shares(counts: np.ndarray, exponent: float) -> np.ndarray:
+def noise_shares(counts: np.ndarray, exponent: float, sizes: np.ndarray | int = 1) -> np.ndarray:
     weights = counts.astype(np.float64) ** exponent
-    return weights / weights.sum()
+    return weights / (weights * sizes).sum()
 
 
-def row_shares(counts: np.ndarray, config: SamplingConfig) -> np.ndarray:
-    """float32 [2, words]: the share of all updates that each input row, and each output row, receives."""
-    positives, negatives = per_pair_rates(counts, config)
-    return np.stack([positives, (positives + negatives) / (1 + config.negatives)], dtype=np.float32)
-
-
-def settling_shares(counts: np.ndarray, config: SamplingConfig) -> np.ndarray:
-    """float32 [2, words]: how fast each row settles, for each pair trained. The merge weighs rows by it.
-
-    An output row with p positive and n negative updates settles where its sigmoid is p / (p + n), so their slopes add
-    up to p n / (p + n). A rare word is drawn mostly as a negative, and those updates hardly count.
-    The two factors were measured: docs/performance.md has the figures.
-    """
-    positives, negatives = per_pair_rates(counts, config)
-    return np.stack([1.5 * positives, 0.9 * positives * negatives / (positives + negatives)], dtype=np.float32)
-
-
-def per_pair_rates(counts: np.ndarray, config: SamplingConfig) -> tuple[np.ndarray, np.ndarray]:
-    """How often each word is a pair's center (or its context), and how often one of its negatives."""
-    kept = counts * keep_chances(counts, config.sample)
-    return kept / kept.sum(), config.negatives * noise_shares(counts, config.exponent)
+def per_pair_rates(classes: CountClasses, config: SamplingConfig) -> tuple[np.ndarray, np.ndarray]:
+    """How often a word of each class is a pair's center (or its context), and how often one of its negatives."""
+    counts, sizes = classes
+    kept = counts * keep_chances(counts, config.sample, sizes)
+    return kept / (kept @ sizes), config.negatives * noise_shares(counts, config.exponent, sizes)
 
 
 @jit

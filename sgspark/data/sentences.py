@@ -18,6 +18,7 @@ import pyarrow.compute as pc
 
 from sgspark.config import SamplingConfig
 from sgspark.data.ragged import cut_lists, locate_items
+from sgspark.data.word_index import WordIndex
 from sgspark.hashing import hash_lists, mix_each
 from sgspark.text.tokenizer import Tokens
 
@@ -40,17 +41,15 @@ class Sentences(NamedTuple):
         ]
 
 
-def known_sentences(blocks: Sequence[Tokens], vocabulary: pa.Array) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+def known_sentences(blocks: Sequence[Tokens], vocabulary: WordIndex) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """For each block, the ids of its tokens that are in `vocabulary`, and its sentences' offsets among them."""
-    # One look-up for all the blocks, because Arrow hashes the whole vocabulary for each.
-    known = pc.index_in(pa.concat_arrays([block.words for block in blocks]), vocabulary).fill_null(-1).to_numpy()
-    for block, id_of in zip(blocks, np.split(known, np.cumsum([len(b.words) for b in blocks])), strict=False):
-        ids = id_of[block.ids]
+    for block in blocks:
+        ids = vocabulary.find(block.words)[block.ids]
         unknown = np.flatnonzero(ids < 0)
         yield np.delete(ids, unknown), block.offsets - np.searchsorted(unknown, block.offsets)
 
 
-def encode(blocks: Sequence[Tokens], vocabulary: pa.Array, config: SamplingConfig) -> pa.Table:
+def encode(blocks: Sequence[Tokens], vocabulary: WordIndex, config: SamplingConfig) -> pa.Table:
     """Distinct sentences of two or more known words, as columns `key` (the content hash), `ids` and `copies`."""
     tables = []
     for ids, sentence_offsets in known_sentences(blocks, vocabulary):

@@ -95,7 +95,7 @@ class Engine(Protocol):
         """The same items, computed once and kept until they are released."""
 
     def share(self, value: T) -> Shared[T]:
-        """A large value for steps to use, sent to each executor once and kept until it is released."""
+        """A large value for steps, kept until it is released. An executor's tasks share its arrays, read-only."""
 
     def release(self, held: Any = None) -> None:
         """Free one persisted dataset or shared value, or all of them."""

@@ -10,6 +10,7 @@ from sgspark.config import RunConfig
 from sgspark.engines.local import LocalEngine
 from sgspark.engines.protocol import Engine
 from sgspark.errors import InputError
+from sgspark.io.location import Location
 from sgspark.option_names import option
 from sgspark.process import is_submitted
 from sgspark.progress import Progress
@@ -24,7 +25,7 @@ def trains_in_this_process(config: RunConfig) -> bool:
 
 @contextlib.contextmanager
 def open_engine(
-    config: RunConfig, progress: Progress, text_bytes: float, warm_up: Callable[[], None] = lambda: None
+    config: RunConfig, work: Location, progress: Progress, text_bytes: float, warm_up: Callable[[], None] = lambda: None
 ) -> Iterator[Engine]:
     """The engine for as much work as `text_bytes` of plain text. `warm_up` runs while it starts."""
     if _runs_without_spark(config, text_bytes):
@@ -47,9 +48,9 @@ def open_engine(
         if config.master not in (None, context.master):
             progress.say(f"spark-submit or the running session has set Spark's master, so {config.master} is ignored")
         if trains_here:
-            yield SparkThenLocalEngine(context, progress, stop_spark=lambda: meanwhile.submit(session.close))
+            yield SparkThenLocalEngine(context, progress, work, stop_spark=lambda: meanwhile.submit(session.close))
         else:
-            engine = SparkEngine(context, progress)
+            engine = SparkEngine(context, progress, work)
             stack.callback(engine.release)
             yield engine
 

@@ -4,13 +4,13 @@ import math
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from sgspark.config import TrainingConfig
 from sgspark.data.triples import Triples
 from sgspark.errors import InputError
 from sgspark.evaluate.held_out import HeldOut, HeldOutTokens, read_held_out
 from sgspark.evaluate.scores import Score
+from sgspark.io.mapped_files import take_rows
 from sgspark.model.embeddings import Embeddings
 from sgspark.process import settings_restored
 
@@ -33,15 +33,16 @@ def loss_on(model: Embeddings, held_out: HeldOutTokens) -> Score:
     from sgspark.data.drawing import Drawer  # these load Numba, which no other score needs
     from sgspark.data.sampling import SamplingTables
     from sgspark.data.sentences import encode, in_order, number_copies
+    from sgspark.data.word_index import WordIndex
 
     assert model.output_vectors is not None
     config = model.card.settings.sampling
-    words = model.vocabulary["word"].combine_chunks().cast(pa.large_string())
+    words = WordIndex.of(model.vocabulary["word"])
     drawer = Drawer(SamplingTables.of(model.counts, config), config)
     losses = np.zeros(2)  # the model's, and an untrained one's
     pairs = known = tokens = 0
     for block in held_out.blocks:
-        known += int(block.counts()[model.rows_of(block.words.to_pylist()) >= 0].sum())
+        known += int(block.counts()[words.find(block.words) >= 0].sum())
         tokens += len(block.ids)
         encoded = encode([block], words, config)
         if not len(encoded):
@@ -75,10 +76,10 @@ def summed_loss(
             values_per_triple += width * len(outputs)
         step = max(1, STEP_VALUES // values_per_triple)
         for rows in np.split(alike, np.arange(step, len(alike), step)):
-            x = inputs[triples.contexts[triples.offsets[rows, None] + np.arange(width)]]
+            x = take_rows(inputs, triples.contexts[triples.offsets[rows, None] + np.arange(width)])
             if config.architecture == "cbow":
                 x = x.mean(axis=1, keepdims=True)
-            scores = x @ outputs[targets[rows]].swapaxes(1, 2)  # [rows, contexts or their one mean, 1 + k]
+            scores = x @ take_rows(outputs, targets[rows]).swapaxes(1, 2)  # [rows, contexts or their one mean, 1 + k]
             if is_softmax:
                 logits = x.reshape(-1, x.shape[2]) @ outputs.T
                 most = logits.max(axis=1)

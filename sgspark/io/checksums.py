@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import xxhash
 
 from sgspark.errors import InputError
 from sgspark.io.location import Location
+from sgspark.io.mapped_files import map_file, row_blocks
 
 
 @dataclass(frozen=True)
@@ -20,10 +22,13 @@ def read_checked(file: Location, digest: FileDigest) -> pa.Buffer:
     remedy = f"restore {file.parent} from a copy, or make it again"
     if not file.exists():
         raise InputError(f"{file} is missing: {remedy}")
-    content = file.read(mapped=True)
+    content = map_file(file)
     if content.size != digest.bytes:
         raise InputError(f"{file} has {content.size:,} bytes where {digest.bytes:,} were written: {remedy}")
-    if xxhash.xxh3_64_hexdigest(content) != digest.xxh3:
+    checksum, data = xxhash.xxh3_64(), np.frombuffer(content, np.uint8)
+    for block in row_blocks(data):
+        checksum.update(data[block].data)
+    if checksum.hexdigest() != digest.xxh3:
         raise InputError(f"{file} fails its checksum: {remedy}")
     return content
 

@@ -39,11 +39,17 @@ def kernel_name(config: TrainingConfig, device: torch.device) -> str:
     return config.torch_kernel or ("triton" if device.type == "cuda" else "numba")
 
 
-def load_kernel(name: str, guard: Guard, cbow: int = 0) -> Kernel:
-    """The kernel called `name`, under `guard` if it needs one. `cbow` is 0 for skip-gram."""
+def load_kernel(name: str, guard: Guard, cbow: int = 0, as_tensors: bool = False) -> Kernel:
+    """The kernel called `name`, under `guard` if it needs one. `cbow` is 0 for skip-gram.
+
+    With `as_tensors`, even the CPU's kernel stages its triples as tensors, which may be changed before it trains them.
+    """
+    to_device = functools.partial(stage, device=guard.shares.device)
     if name == "numba":
         from sgspark.kernels import cpu
 
+        if as_tensors:
+            return Kernel(lambda weights, staged, rate: cpu.train(weights, staged.as_arrays(), rate, cbow), to_device)
         return Kernel(functools.partial(cpu.train, cbow=cbow))
     train: Callable[..., torch.Tensor] = reference.train
     if name == "softmax":
@@ -55,5 +61,4 @@ def load_kernel(name: str, guard: Guard, cbow: int = 0) -> Kernel:
                 f"training on a GPU needs Triton: install sgspark's `gpu` extra, or give {option('device', 'cpu')}"
             )
         from sgspark.kernels.gpu import train
-    to_device = functools.partial(stage, device=guard.shares.device)
     return Kernel(functools.partial(train, guard=guard, cbow=cbow), to_device, guard)

@@ -37,7 +37,7 @@ def contexts_per_step(repeats: float) -> int:
 
 class Guard:
     def __init__(self, shares: torch.Tensor, curvature: Curvature, in_flight: int) -> None:
-        self.shares = shares  # float32 [2, words]
+        self.shares = shares  # float32 [2, rows]
         self.in_flight = in_flight
         self.load = shares.new_zeros(2)  # for each matrix, all of the divisor above but the row's share
         self._curvature = curvature

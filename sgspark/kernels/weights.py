@@ -1,6 +1,6 @@
 """The two matrices of a model, laid out for the kernels."""
 
-from collections.abc import Callable, Iterator
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,18 +9,30 @@ import torch
 from sgspark.padding import LINE, row_stride
 
 INPUT, OUTPUT = 0, 1
+BLOCK_FLOATS = 1 << 20  # rows are drawn, read and written so many values at a time
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: torch.dtype, device: torch.device) -> torch.Tensor:
+    """Zeros that start on a cache line's boundary."""
+    if device.type != "cpu" or 0 in shape:
+        return torch.zeros(shape, dtype=dtype, device=device)
+    # NumPy asks the system for huge pages and PyTorch does not. Rows are read at random, so that spares TLB misses.
+    size = math.prod(shape) * dtype.itemsize
+    raw = np.zeros(size + 4 * LINE, np.uint8)
+    skip = -raw.ctypes.data % (4 * LINE)
+    return torch.from_numpy(raw[skip : skip + size]).view(dtype).view(shape)
 
 
 def zero_matrices(rows: int, dim: int, device: torch.device) -> torch.Tensor:
     """Zeros of shape [2, rows, stride], with every row on a cache line's boundary."""
-    shape = (2, rows, row_stride(dim))
-    if device.type != "cpu":
-        return torch.zeros(shape, dtype=torch.float32, device=device)
-    # NumPy asks the system for huge pages and PyTorch does not. Rows are read at random, so that spares TLB misses.
-    size = 2 * rows * row_stride(dim)
-    raw = np.zeros(size + LINE, np.float32)
-    skip = -raw.ctypes.data % (4 * LINE) // 4
-    return torch.from_numpy(raw[skip : skip + size].reshape(shape))
+    return aligned_zeros((2, rows, row_stride(dim)), torch.float32, device)
+
+
+def draw_first_inputs(vectors: torch.Tensor, random: np.random.Generator) -> None:
+    """Make `vectors` uniform in ±1/dim, the same on every device."""
+    dim = vectors.shape[1]
+    for block in vectors.split(BLOCK_FLOATS // dim):
+        block.copy_(torch.from_numpy((random.random(block.shape, np.float32) * 2 - 1) / dim))
 
 
 @dataclass(frozen=True)
@@ -37,10 +49,7 @@ class Weights:
         return cls(zero_matrices(words, dim, device), dim)
 
     def initialize(self, seed: int) -> "Weights":
-        """Make the inputs uniform in ±1/dim and the outputs zero, the same on every device."""
-        random = np.random.default_rng(seed)
-        for block in self._blocks(INPUT):
-            block.copy_(torch.from_numpy((random.random(block.shape, np.float32) * 2 - 1) / self.dim))
+        draw_first_inputs(self.vectors[INPUT], np.random.default_rng(seed))
         self.matrices[OUTPUT] = 0
         return self
 
@@ -48,18 +57,6 @@ class Weights:
     def vectors(self) -> torch.Tensor:
         """A view of both matrices without the padding: [2, words, dim]."""
         return self.matrices[:, :, : self.dim]
-
-    def blocks(self) -> Iterator[np.ndarray]:
-        """All input vectors and then all output vectors, a few megabytes at a time."""
-        return (block.cpu().numpy() for block in self._blocks(INPUT, OUTPUT))
-
-    def fill(self, read: Callable[[int], np.ndarray]) -> None:
-        """The reverse of `blocks`, where `read(n)` gives the next n values."""
-        for block in self._blocks(INPUT, OUTPUT):
-            block.copy_(torch.tensor(read(block.numel())).view(block.shape))
-
-    def _blocks(self, *matrices: int) -> list[torch.Tensor]:
-        return [block for matrix in matrices for block in self.vectors[matrix].split(2**20 // self.dim)]
 
     def with_private(self, rows: int) -> "Weights":
         """A replica that shares all of this one but its first `rows` rows."""

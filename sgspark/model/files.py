@@ -11,6 +11,7 @@ from sgspark.io.checksums import read_checked, read_table
 from sgspark.io.folders import is_store
 from sgspark.io.location import Location, PathLike
 from sgspark.io.manifest import read_manifest, write_manifest
+from sgspark.io.mapped_files import row_blocks
 from sgspark.io.publishing import current
 from sgspark.model.card import CARD, ModelCard
 from sgspark.model.catalog import folder_of, read_catalog
@@ -87,7 +88,8 @@ def save(model: Embeddings, folder: Location) -> None:
     matrices = [matrix for matrix in (model.vectors, model.output_vectors) if matrix is not None]
     folder.make_folder()
     vocabulary = write_vocabulary(folder, model.vocabulary)
-    weights = write_weights(folder, len(model), model.dim, matrices, NAMES[: len(matrices)])
+    blocks = (matrix[rows] for matrix in matrices for rows in row_blocks(matrix))
+    weights = write_weights(folder, len(model), model.dim, blocks, NAMES[: len(matrices)])
     phrases = write_phrases(folder, model.phrases)
     card = dataclasses.replace(model.card, vocabulary=vocabulary, weights=weights, phrases=phrases)
     write_manifest(folder / CARD, card)

@@ -32,7 +32,7 @@ class Training(Setup):
     triples: int
     pairs: int
     rounds: int
-    traffic: float  # what each worker merged with the others, in model sizes
+    traffic: float  # what the first worker sent to the others, in model sizes
     seconds: float
     kernel_seconds: float  # the first worker's, in its busiest thread of each round
     merge_seconds: float  # the first worker's, waiting included
@@ -40,3 +40,4 @@ class Training(Setup):
     peak_memory: int  # the first worker's resident bytes
     epoch_loss: list[float | None]  # mean loss per pair, if the epoch had any
     loss_curve: list[tuple[float, float]]  # (epochs done, mean loss per pair since the last point)
+    hot_rows: int | None = None  # that every worker had a copy of; the others had one owner each

@@ -14,6 +14,7 @@ from sgspark.data.defaults import complete_sampling, describe_choices
 from sgspark.data.lone_words import check_company, company_in, find_lone_words
 from sgspark.data.shards import estimate_bytes, estimate_triples
 from sgspark.data.vocabulary import Tally
+from sgspark.data.word_index import WordIndex
 from sgspark.engines.protocol import Dataset, Task
 from sgspark.pipeline.phrase_finding import find_phrases
 from sgspark.pipeline.run import Run
@@ -110,7 +111,7 @@ def count_words(
 def find_words_without_company(run: Run, corpus: Tokenized, vocabulary: pa.Table) -> tuple[np.ndarray, np.ndarray]:
     """Which words never share a sentence with another, and the tokens in sentences of each length."""
     engine = run.engine
-    words = engine.share(vocabulary["word"].combine_chunks())
+    words = engine.share(WordIndex.of(vocabulary["word"]))
     parts = engine.map(corpus.blocks, lambda blocks: (company_in(batch, words.value) for batch in batches(blocks)))
     is_lone, tokens_by_length = find_lone_words(engine.gather(parts), vocabulary["count"].to_numpy())
     engine.release(words)

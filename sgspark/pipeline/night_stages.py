@@ -18,7 +18,8 @@ from sgspark.pipeline.sharding import Shards, shard_into_work_folder
 from sgspark.pipeline.sources import Source
 from sgspark.pipeline.tokenizing import tokenize
 from sgspark.store.night import Night
-from sgspark.store.running_counts import RUNNING_COUNTS, NightVocabulary, shortlist
+from sgspark.store.record import RUNNING_COUNTS
+from sgspark.store.running_counts import NightVocabulary, shortlist
 from sgspark.store.sample import NO_SAMPLE, SAMPLE, take_sample
 
 NIGHT_MANIFEST = "night.json"  # beside the scratch shards, and written last

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 from sgspark.config import Config
+from sgspark.data.count_classes import CountClasses
 from sgspark.data.shards import disk_remedy
 from sgspark.engines.protocol import Placement
 from sgspark.errors import InputError
@@ -14,8 +15,9 @@ from sgspark.pipeline.counting import Counted
 from sgspark.pipeline.preflight import Machines
 from sgspark.pipeline.run import Run
 from sgspark.pipeline.sharding import Shards
-from sgspark.training.memory import GPU_HOST_BYTES, worker_bytes
+from sgspark.training.memory import GPU_HOST_BYTES
 from sgspark.training.schedule import Schedule
+from sgspark.training.workload import Workload
 
 MODEL_COPIES = 3  # in the work folder at once: two checkpoints, and the next one or the result
 MOST_SOFTMAX_WORDS = 20_000
@@ -25,19 +27,25 @@ MIB = 1 << 20
 
 @dataclass(frozen=True, kw_only=True)
 class Plan:
-    config: Config
+    work: Workload
     placement: Placement
-    words: int
-    triples: int  # in an epoch
     shard_bytes: int  # still to be written
 
     @property
+    def config(self) -> Config:
+        return self.work.config
+
+    @property
+    def words(self) -> int:
+        return self.work.classes.words
+
+    @property
     def model_bytes(self) -> int:
-        return 8 * self.words * self.config.training.dim  # two matrices of float32
+        return self.work.model_bytes
 
     @property
     def worker_bytes(self) -> int:
-        return worker_bytes(self.words, self.config.training.dim, self.placement.workers)
+        return Schedule.plan(self.work).worker_bytes(self.work)
 
     def check_objective(self) -> None:
         if self.config.training.objective == "softmax" and self.words > MOST_SOFTMAX_WORDS:
@@ -58,12 +66,13 @@ class Plan:
         if needed > placement.memory_limit:
             raise InputError(
                 f"{need} outside an executor's heap, which has {size_text(placement.memory_limit)}: "
-                f"set spark.executor.memoryOverhead={math.ceil(MEMORY_MARGIN * needed / MIB)}m or more"
+                f"set spark.executor.memoryOverhead={math.ceil(MEMORY_MARGIN * needed / MIB)}m or more, "
+                "or use more executors"
             )
         if needed > host_bytes:
             raise InputError(
                 f"{need} on a machine that has {size_text(host_bytes)}: "
-                f"lower {option('dim')}, {option('max_vocab')} or {option('workers')}"
+                f"spread the workers over more machines, or lower {option('dim')} or {option('max_vocab')}"
             )
 
     def check_disk(self, work: Location, output: Location, reclaimable: int) -> None:
@@ -72,34 +81,36 @@ class Plan:
         check_room(output, self.model_bytes, f"use a larger disk, or lower {option('dim')} or {option('max_vocab')}")
 
     def describe(self) -> str:
-        placement, epochs = self.placement, self.config.sampling.epochs
-        threads = 1 if placement.has_gpus or self.config.training.torch_kernel else placement.threads
-        schedule = Schedule.plan(self.words, self.triples, placement.workers * threads, self.config)
-        periods = epochs * schedule.periods
-        traffic = periods * schedule.traffic if placement.workers > 1 else 0
+        placement, epochs, schedule = self.placement, self.config.sampling.epochs, Schedule.plan(self.work)
+        periods, sent_bytes = schedule.periods_in_run(epochs), schedule.sent_bytes(self.work)
+        owned = f"{self.words - schedule.hot_rows:,} with one owner each, lent {periods * schedule.loans:,.0f} times"
         hardware = "a GPU" if placement.has_gpus else f"{placement.threads} of the cores"
         rows = {
             "words": f"{self.words:,}",
-            "triples": f"about {self.triples * epochs:,} in {epochs} epochs",
+            "triples": f"about {self.work.triples * epochs:,} in {epochs} epochs",
             "shards to write": f"about {size_text(self.shard_bytes)}",
             "model": size_text(self.model_bytes),
             "workers": f"{placement.workers}, each on {hardware}",
             "memory per worker": f"about {size_text(self.worker_bytes)}",
-            "merges": f"{periods * schedule.rounds:,}, of which {periods:,} are of the whole model",
-            "traffic per worker": f"{size_text(traffic * self.model_bytes)} ({traffic:.0f} model sizes)",
+            "rows": f"{schedule.hot_rows:,} on every worker, and {owned}" if schedule.loans else "all on every worker",
+            "merges": f"{periods * schedule.rounds:,.0f}",
+            "traffic per worker": f"{size_text(sent_bytes)} ({sent_bytes / self.model_bytes:.1f} model sizes)",
         }
         return "\n".join(f"{name:20}{value}" for name, value in rows.items())
 
 
 def make_plan(run: Run, corpus: Counted | Shards, machines: Machines, output: Location) -> Plan:
     """Refuses a run that would not fit the memory or the disks."""
-    plan = Plan(
+    placement = machines.placement
+    work = Workload(
         config=corpus.config,
-        placement=machines.placement,
-        words=len(corpus.counts),
+        classes=CountClasses.of(corpus.counts),
         triples=corpus.triples,
-        shard_bytes=corpus.shard_bytes,
+        workers=placement.workers,
+        threads=placement.threads,
+        on_gpu=placement.has_gpus,
     )
+    plan = Plan(work=work, placement=placement, shard_bytes=corpus.shard_bytes)
     plan.check_objective()
     plan.check_memory(machines.host_bytes)
     kept_bytes = corpus.folder.size() if isinstance(corpus, Shards) and corpus.is_scratch else 0

@@ -43,7 +43,7 @@ def start_run(
 ) -> Iterator[Run]:
     """Start the engine that suits as much work as `text_bytes` of plain text."""
     warm_up = functools.partial(_load_libraries, with_trainer=trains and trains_in_this_process(config))
-    with open_engine(config, progress, text_bytes, warm_up) as engine:
+    with open_engine(config, work, progress, text_bytes, warm_up) as engine:
         yield Run(engine, work, progress)
 
 

@@ -16,6 +16,7 @@ from sgspark.data.prepared import MANIFEST, Prepared, check_trainable, write_tab
 from sgspark.data.sampling import SamplingTables
 from sgspark.data.sentences import Sentences
 from sgspark.data.shards import Shard, shard_count, write_shards
+from sgspark.data.word_index import WordIndex
 from sgspark.engines.protocol import Task
 from sgspark.io.location import Location, size_text
 from sgspark.io.manifest import write_manifest
@@ -105,7 +106,7 @@ def _encode_and_write(
 ) -> list[_Written]:
     """data/sentences.py explains the two shuffles."""
     engine, sampling, tokens = run.engine, corpus.config.sampling, corpus.totals.known_tokens
-    words, shared_drawer = engine.share(corpus.vocabulary["word"].combine_chunks()), engine.share(drawer)
+    words, shared_drawer = engine.share(WordIndex.of(corpus.vocabulary["word"])), engine.share(drawer)
     shared_sampler = engine.share(sampler)
 
     def encode(blocks: Iterable[Tokens]) -> Iterator[pa.Table]:

@@ -6,8 +6,11 @@ The driver imports this module too, so PyTorch is imported only inside the funct
 import math
 import time
 import traceback
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
 
 from sgspark.engines.protocol import WorkerTask
 from sgspark.errors import SgsparkError
@@ -18,6 +21,9 @@ from sgspark.model.card import UNSAVED
 from sgspark.model.training_summary import Status, Training
 from sgspark.model.weights_file import write_weights
 from sgspark.training.job import Job
+
+if TYPE_CHECKING:
+    from sgspark.training.worker import Worker
 
 STATUS = "status.json"  # the first worker writes it and the driver polls it, so progress needs no port
 STATUS_SECONDS = 0.5
@@ -45,10 +51,9 @@ def train_on_worker(job: Job, folder: Location, task: WorkerTask) -> WorkerResul
     try:
         with join(rank, task.workers, task.address, task.all_gather, device, config.timeout) as group:
             worker = Worker(job, device, group)
-            training = worker.run(_status_writer(folder / STATUS)) if rank == 0 else worker.run()
-        digest = UNSAVED
-        if rank == 0:
-            digest = write_weights(folder, job.prepared.words, worker.weights.dim, worker.weights.blocks())
+            report = _status_writer(folder / STATUS) if rank == 0 else lambda status: None
+            training = worker.run(report)
+            digest = _save(worker, folder, rank, report)
         return WorkerResult(training, digest, worker.resumed_from_round, place)
     except SgsparkError as error:
         traceback.clear_frames(error.__traceback__)  # they hold the weights
@@ -57,6 +62,21 @@ def train_on_worker(job: Job, folder: Location, task: WorkerTask) -> WorkerResul
         torch.set_num_threads(threads_before)
         worker = None  # type: ignore[assignment]
         release(device)
+
+
+def _save(worker: "Worker", folder: Location, rank: int, report: Callable[[Status], None]) -> FileDigest:
+    """The owners' rows stream through the first worker into one file."""
+    held, status, started = worker.held, worker.status(), time.monotonic()
+
+    def blocks() -> Iterator[np.ndarray]:
+        for block in held.gathered_blocks():
+            report(replace(status, seconds=status.seconds + time.monotonic() - started))  # a sign of life
+            yield block
+
+    if rank == 0:
+        return write_weights(folder, held.words, held.dim, blocks())
+    list(blocks())
+    return UNSAVED
 
 
 def _status_writer(file: Location) -> Callable[[Status], None]:

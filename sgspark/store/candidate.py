@@ -19,8 +19,8 @@ from sgspark.model.embeddings import Embeddings
 from sgspark.model.files import load
 from sgspark.store import input_gates, model_gates, pairs, scoring
 from sgspark.store.night import Night
-from sgspark.store.record import HELD_OUT, RECORD, Check, Input, Record
-from sgspark.store.running_counts import RUNNING_COUNTS, is_stale, rounded_counts
+from sgspark.store.record import HELD_OUT, RECORD, RUNNING_COUNTS, Check, Input, Record
+from sgspark.store.running_counts import is_stale, rounded_counts
 from sgspark.store.warm import Blend, matrices_of
 from sgspark.text.phrases import write_phrases
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sgspark.io.mapped_files import take_rows
 from sgspark.model.embeddings import Embeddings
 from sgspark.search.exact import Search, unit
 from sgspark.store.alignment import ANCHORS, SharedWords
@@ -42,7 +43,7 @@ def difference(old: Embeddings, new: Embeddings, k: int, min_count: int = 0) -> 
     moved, mean = [], None
     if old.dim == new.dim and shared.size:
         blocks = zip(*(np.array_split(rows, 1 + shared.size // BLOCK_ROWS) for rows in shared), strict=True)
-        cosines = np.concatenate([(unit(old.vectors[a]) * unit(new.vectors[b])).sum(axis=1) for a, b in blocks])
+        cosines = np.concatenate([(_unit_rows(old, a) * _unit_rows(new, b)).sum(axis=1) for a, b in blocks])
         order = np.argsort(cosines.clip(-1, 1), kind="stable")
         order = order[new.counts[shared.new[order]] >= min_count][:k]
         words = new.vocabulary["word"].take(shared.new[order]).to_pylist()
@@ -67,8 +68,12 @@ def overlap(old: Embeddings, new: Embeddings, shared: SharedWords) -> Overlap | 
     anchors = min(shared.size, ANCHORS)
     asked = np.arange(0, anchors, math.ceil(anchors / QUERIES))
     k = min(NEIGHBORS, shared.size - 1)
-    was, now = unit(old.vectors[among.old]), new.vectors[among.new]
+    was, now = _unit_rows(old, among.old), take_rows(new.vectors, among.new)
     before, after = (Search(vectors).nearest(vectors[asked], k, asked[:, None]) for vectors in (was, now))
     exact = (after.rows[:, :, None] == before.rows[:, None, :]).any(axis=2)
     near = np.einsum("qd,qkd->qk", was[asked], was[after.rows]) >= before.cosines[:, -1:] - NEAR_TIE
     return Overlap(float(exact.mean()), float(near.mean()))
+
+
+def _unit_rows(model: Embeddings, rows: np.ndarray) -> np.ndarray:
+    return unit(take_rows(model.vectors, rows))

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from sgspark.config.retraining import GatesConfig, Policy
 from sgspark.evaluate.scores import Score
+from sgspark.io.mapped_files import row_blocks, take_rows
 from sgspark.model.catalog import Version
 from sgspark.model.embeddings import Embeddings
 from sgspark.search.exact import LARGEST
@@ -24,7 +25,7 @@ FORGETTING_NIGHTS = 10  # the warm starts over which forgetting adds up
 
 
 def check_finite(model: Embeddings) -> Check:
-    largest = float(np.max([(matrix.max(), -matrix.min()) for matrix in matrices_of(model)]))
+    largest = float(np.max([abs(matrix[rows]).max() for matrix in matrices_of(model) for rows in row_blocks(matrix)]))
     if largest < LARGEST:
         return Check("finite", passed=True, value=largest, finding=f"the largest weight is {largest:.3g}")
     return Check("finite", passed=False, value=None, finding=f"a weight is {largest:.3g}")
@@ -91,7 +92,7 @@ class ModelGates:
 
     def _norms(self, anchors: SharedWords) -> Check:
         before, after = (
-            np.array([np.median(np.linalg.norm(matrix[rows], axis=1)) for matrix in matrices_of(model)])
+            np.array([np.median(np.linalg.norm(take_rows(matrix, rows), axis=1)) for matrix in matrices_of(model)])
             for model, rows in zip((self.parent.model, self.candidate), anchors, strict=True)
         )
         # Vectors that were hardly trained are short, and may grow by any factor.

@@ -11,9 +11,9 @@ from sgspark.io.location import Location
 from sgspark.io.manifest import read_manifest
 from sgspark.model.embeddings import Embeddings
 from sgspark.model.files import load
-from sgspark.store.running_counts import RUNNING_COUNTS
 
 RECORD = "version.json"
+RUNNING_COUNTS = "counts.parquet"
 HELD_OUT = "held-out.parquet"
 
 

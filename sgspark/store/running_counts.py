@@ -13,16 +13,15 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from sgspark.config import TokenizerConfig, VocabularyConfig
 from sgspark.config.retraining import MemoryConfig
 from sgspark.data.vocabulary import NO_COUNTS, Tally, check_vocabulary, most_frequent, total, without_stray_clauses
+from sgspark.data.word_index import WordIndex
 from sgspark.errors import InputError
 from sgspark.text.accounts import Accounts
 from sgspark.text.phrases import Phrases
 
-RUNNING_COUNTS = "counts.parquet"
 SCHEMA = pa.schema([("word", pa.large_string()), ("count", pa.float64()), ("idle", pa.int32())])
 RETIREMENT_SHARE = 0.5  # of the minimum count. A word retires here, not at the minimum, or it would come and go.
 _ALWAYS_NEEDED = 1 << 62  # a rank above any count
@@ -30,8 +29,7 @@ _ALWAYS_NEEDED = 1 << 62  # a rank above any count
 
 def positions_in(words: pa.Array | pa.ChunkedArray, among: pa.Array | pa.ChunkedArray) -> np.ndarray:
     """The place of each of `words` in `among`, or -1."""
-    found = pc.index_in(words.cast(pa.large_string()), among.cast(pa.large_string()))
-    return found.fill_null(-1).to_numpy()
+    return WordIndex.of(among).find(words)
 
 
 class NightVocabulary(NamedTuple):
@@ -65,9 +63,9 @@ class RunningCounts:
     memory: MemoryConfig
 
     @property
-    def wanted(self) -> pa.Array:
+    def wanted(self) -> WordIndex:
         """The words whose new counts the driver needs, however low they are."""
-        return pa.concat_arrays([*self.counts["word"].cast(pa.large_string()).chunks, self.removed])
+        return WordIndex.of(pa.concat_arrays([*self.counts["word"].cast(pa.large_string()).chunks, self.removed]))
 
     def words_needed(self, histograms: Sequence[np.ndarray], config: VocabularyConfig) -> int:
         """How many rows of all the `shortlist`s the driver needs."""
@@ -156,13 +154,13 @@ class RunningCounts:
         )
 
 
-def shortlist(counts: pa.Table, wanted: pa.Array, config: VocabularyConfig) -> pa.Table:
+def shortlist(counts: pa.Table, wanted: WordIndex, config: VocabularyConfig) -> pa.Table:
     """Rank one partition's words: `wanted` and frequent words first, then the rest by count.
 
     In the result, `seen` is a word's count, and `count` is its rank, so that `quotas` can cut the partitions by it.
     """
     seen = counts["count"].to_numpy()
-    is_needed = (positions_in(counts["word"], wanted) >= 0) | ((seen >= config.min_count) & (not config.max_size))
+    is_needed = (wanted.find(counts["word"]) >= 0) | ((seen >= config.min_count) & (not config.max_size))
     ranked = pa.table({"word": counts["word"], "count": np.where(is_needed, _ALWAYS_NEEDED, seen), "seen": seen})
     return most_frequent(ranked, 1, None)
 

@@ -19,6 +19,7 @@ from sgspark.config import Config
 from sgspark.data.sampling import keep_chances
 from sgspark.io.checksums import FileDigest
 from sgspark.io.location import Location
+from sgspark.io.mapped_files import take_rows
 from sgspark.model.embeddings import Embeddings
 from sgspark.model.weights_file import write_weights
 from sgspark.store.alignment import SharedWords, rotation
@@ -42,7 +43,7 @@ def write_start(folder: Location, parent: Embeddings, vocabulary: pa.Table, seed
     def blocks() -> Iterator[np.ndarray]:
         for matrix, spread in zip(matrices_of(parent), (1 / dim, 0), strict=True):
             for part in _in_blocks(rows, dim):
-                block = matrix[part]
+                block = take_rows(matrix, part)
                 block[part < 0] = random.uniform(-spread, spread, ((part < 0).sum(), dim))
                 yield block
 
@@ -84,7 +85,9 @@ class Blend:
             return False
         moving = np.concatenate([self._rows(matrix, anchors.new) for matrix in (0, 1)])
         if np.isfinite(moving).all():  # if not, a gate will say so
-            self._rotation = rotation(moving, np.concatenate([matrix[anchors.old] for matrix in matrices_of(parent)]))
+            self._rotation = rotation(
+                moving, np.concatenate([take_rows(matrix, anchors.old) for matrix in matrices_of(parent)])
+            )
         return self._rotation is not None
 
     def write(self, folder: Location) -> FileDigest:
@@ -94,10 +97,10 @@ class Blend:
 
     def _rows(self, matrix: int, rows: np.ndarray) -> np.ndarray:
         # A word that either side lacks gets that side's last row, and a weight of zero for it.
-        block = self._trained[matrix][self._trained_row[rows]]
+        block = take_rows(self._trained[matrix], self._trained_row[rows])
         if self._parent:
             part = np.where(self._parent_row[rows] < 0, 1, self._part[rows])[:, None]
-            block = part * block + (1 - part) * self._parent[matrix][self._parent_row[rows]]
+            block = part * block + (1 - part) * take_rows(self._parent[matrix], self._parent_row[rows])
         return block if self._rotation is None else block @ self._rotation
 
 

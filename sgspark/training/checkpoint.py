@@ -1,4 +1,7 @@
-"""Checkpoints. They are taken after a full merge, when all workers agree, so the first worker's weights are enough."""
+"""Checkpoints. They are taken at the end of a period, when no change is on its way.
+
+The first worker writes the hot rows, and each owner its cold ones. Any number of workers can go on from them.
+"""
 
 import dataclasses
 import json
@@ -10,9 +13,9 @@ import xxhash
 
 from sgspark.io.checksums import FileDigest
 from sgspark.io.location import Location
-from sgspark.kernels.weights import Weights
 from sgspark.model.weights_file import reading_weights, write_weights
 from sgspark.training.group import Group
+from sgspark.training.held_rows import HeldRows, owned_words
 
 STATE = "state.json"  # written last
 KEEP = 2  # so that one is left if the newest proves damaged
@@ -26,38 +29,49 @@ class Checkpoints:
         self._folder, self._group = folder, group
         self._due = time.monotonic() + LEAST_SECONDS
 
-    def offer(self, weights: Weights, number: int, state: Any, epoch_ended: bool) -> None:
+    def offer(self, held: HeldRows, number: int, state: Any, epoch_ended: bool) -> None:
         """Save round `number` if it ends an epoch, or if one is due. When that is changes no result."""
-        started = time.monotonic()
-        if self._group.rank or not (epoch_ended or started >= self._due):
+        started, folder, rank = time.monotonic(), self._place(number), self._group.rank
+        if is_wanted := rank == 0 and (epoch_ended or started >= self._due):
+            folder.remove()
+            folder.make_folder()
+        if not self._total(is_wanted, held):
             return
-        folder = self._place(number)
-        folder.remove()
-        folder.make_folder()
-        digest = write_weights(folder, weights.matrices.shape[1], weights.dim, weights.blocks())
+        owners = self._write_owned(folder, held) if held.hot_rows < held.words else []
+        if rank:
+            return
+        digest = write_weights(folder, held.hot_rows, held.dim, held.hot_blocks())
         saved = {"weights": dataclasses.asdict(digest), "state": state}
+        if owners:
+            saved |= {"hot_rows": held.hot_rows, "owners": owners}
         (folder / STATE).write(json.dumps({"xxh3": _checksum(saved), "saved": saved}).encode())
         numbers = self._newest_first()  # any that is higher than this one was passed over as damaged or unfinished
         for other in set(numbers) - set(numbers[numbers.index(number) :][:KEEP]):
             self._place(other).remove()
         self._due = time.monotonic() + max(LEAST_SECONDS, (time.monotonic() - started) / MOST_COST)
 
-    def restore(self, weights: Weights) -> Any:
+    def restore(self, held: HeldRows) -> Any:
         """Load the newest checkpoint that every worker finds whole, and return its state.
 
-        If there is none, it returns None, and `weights` may hold part of a damaged one.
+        If there is none, it returns None, and `held` may hold part of a damaged one.
         """
-
-        def total(number: int) -> int:
-            return int(self._group.sum(torch.tensor([number], device=weights.matrices.device)))
-
         # The first worker names them, since a shared mount may show each worker another listing.
         numbers = iter(self._newest_first() if self._group.rank == 0 else ())
-        while number := total(next(numbers, 0)):
-            state = _load(self._place(number), weights)
-            if not total(int(state is None)):
+        while number := self._total(next(numbers, 0), held):
+            state = _load(self._place(number), held)
+            if not self._total(state is None, held):
                 return state
         return None
+
+    def _write_owned(self, folder: Location, held: HeldRows) -> list[dict[str, Any]]:
+        """Returns every owner's digest, once all have written."""
+        (part := _part(folder, self._group.rank)).make_folder()
+        digest = write_weights(part, len(held.owned_words), held.dim, held.owned_blocks())
+        numbers = torch.tensor([digest.bytes, *bytes.fromhex(digest.xxh3)], device=held.device)
+        return [{"bytes": size, "xxh3": bytes(xxh3).hex()} for size, *xxh3 in self._group.share(numbers).tolist()]
+
+    def _total(self, number: int, held: HeldRows) -> int:
+        return int(self._group.share(torch.tensor(int(number), device=held.device)).sum())
 
     def _place(self, number: int) -> Location:
         return self._folder / f"round-{number:010}"
@@ -71,13 +85,24 @@ def _checksum(saved: Any) -> str:
     return xxhash.xxh3_64_hexdigest(json.dumps(saved).encode())
 
 
-def _load(folder: Location, weights: Weights) -> Any:
+def _part(folder: Location, owner: int) -> Location:
+    return folder / f"owner-{owner:05}"
+
+
+def _load(folder: Location, held: HeldRows) -> Any:
     try:
         document = json.loads((folder / STATE).read().to_pybytes())
         if _checksum(saved := document["saved"]) != document["xxh3"]:
             return None
-        with reading_weights(folder, FileDigest(**saved["weights"])) as read:
-            weights.fill(read)
+        hot_rows, owners = saved.get("hot_rows", held.words), saved.get("owners", [])
+        parts = [
+            (_part(folder, owner), digest, owned_words(held.words, hot_rows, owner, len(owners)))
+            for owner, digest in enumerate(owners)
+        ]
+        own = [part for part in parts if part[2] == held.owned_words and hot_rows == held.hot_rows]
+        for place, digest, words in [(folder, saved["weights"], range(hot_rows)), *(own or parts)]:
+            with reading_weights(place, FileDigest(**digest)) as read:
+                held.fill(words, read)
     except (FileNotFoundError, ValueError, KeyError):
         return None
     return saved["state"]

@@ -18,7 +18,7 @@ def check_gpu_memory(device: torch.device, needed: int) -> None:
     if device.type == "cuda" and needed > (total := torch.cuda.get_device_properties(device).total_memory):
         raise InputError(
             f"a worker needs {needed:,} bytes ({size_text(needed)}), but its GPU has {size_text(total)}: "
-            f"lower {option('dim')} or {option('max_vocab')}, or give {option('device', 'cpu')}"
+            f"use more workers, lower {option('dim')} or {option('max_vocab')}, or give {option('device', 'cpu')}"
         )
 
 

@@ -7,11 +7,9 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-import torch
 
 from sgspark.config import Config
 from sgspark.errors import DivergenceError
-from sgspark.kernels.weights import Weights
 from sgspark.option_names import option
 
 CURVE_POINTS = 100
@@ -57,9 +55,7 @@ class History:
         if not self.loss < 10 * self._untrained:
             self._diverged(f"the mean loss per pair is {self.loss:.3g}, from {self._untrained:.3g} at the start")
 
-    def check_weights(self, weights: Weights) -> None:
-        """For use after a full merge, when all workers hold the same weights."""
-        largest = float(torch.stack(torch.aminmax(weights.matrices)).abs().max())
+    def check_weights(self, largest: float) -> None:
         if not largest < LARGEST_VALUE:
             self._diverged(f"a weight has reached {largest:.3g}")
 

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from sgspark.config import Config
+from sgspark.data.count_classes import CountClasses
 from sgspark.data.sampling import per_pair_rates
 from sgspark.errors import UntrainedError
 from sgspark.option_names import option
@@ -18,8 +19,8 @@ from sgspark.option_names import option
 LEAST_FALL = 0.01  # of the untrained loss, where frequencies explain nothing
 
 
-def check_learnt(loss_curve: Sequence[tuple[float, float]], counts: np.ndarray, config: Config) -> None:
-    untrained, by_frequency = baseline_losses(counts, config)
+def check_learnt(loss_curve: Sequence[tuple[float, float]], classes: CountClasses, config: Config) -> None:
+    untrained, by_frequency = baseline_losses(classes, config)
     last_fifth = loss_curve[len(loss_curve) * 4 // 5 :]
     loss = float(np.mean([loss for _, loss in last_fifth]))
     if loss > min((untrained + by_frequency) / 2, (1 - LEAST_FALL) * untrained):
@@ -34,11 +35,11 @@ def check_learnt(loss_curve: Sequence[tuple[float, float]], counts: np.ndarray, 
         )
 
 
-def baseline_losses(counts: np.ndarray, config: Config) -> tuple[float, float]:
+def baseline_losses(classes: CountClasses, config: Config) -> tuple[float, float]:
     """The loss per pair of an untrained model, and of the best one that knows only how frequent each word is."""
-    positives, negatives = per_pair_rates(counts, config.sampling)
+    positives, negatives = per_pair_rates(classes, config.sampling)
     if config.training.objective == "softmax":
-        return math.log(len(counts)), float(-positives @ np.log(positives))
+        return math.log(classes.words), float(-classes.sizes @ (positives * np.log(positives)))
     negatives = negatives * (1 - positives)  # a negative that equals the center is masked
-    by_frequency = positives @ np.log1p(negatives / positives) + negatives @ np.log1p(positives / negatives)
-    return float(1 + negatives.sum()) * math.log(2), float(by_frequency)
+    by_frequency = positives * np.log1p(negatives / positives) + negatives * np.log1p(positives / negatives)
+    return float(1 + classes.sizes @ negatives) * math.log(2), float(classes.sizes @ by_frequency)

@@ -1,5 +1,6 @@
 """One thread's or one GPU's part in training: it streams its batches through the kernel, a round at a time."""
 
+import collections
 import time
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -21,10 +22,20 @@ class Work(NamedTuple):
     seconds: float  # in the kernel
 
 
-class Replica(NamedTuple):
-    weights: Weights
-    kernel: Kernel
-    batches: Iterator[Batch]  # of the whole run, cut where its rounds end
+class Replica:
+    def __init__(self, weights: Weights, kernel: Kernel, batches: Iterator[Batch]) -> None:
+        """`batches` are the whole run's, cut where its rounds end."""
+        self.weights, self._kernel, self._batches = weights, kernel, batches
+        self._ahead: collections.deque[Batch] = collections.deque()
+
+    def read_ahead(self, count: int) -> list[Batch]:
+        """The batches of the `count` triples after those that have been read. They stay in line for `train`."""
+        batches = []
+        while count:
+            batches.append(batch := next(self._batches))
+            count -= batch.size
+        self._ahead.extend(batches)
+        return batches
 
     def train(self, count: int, first_rate: float, last_rate: float) -> Work:
         """Train the next `count` triples."""
@@ -34,10 +45,10 @@ class Replica(NamedTuple):
         if self.weights.matrices.is_cuda:
             torch.cuda.set_device(self.weights.matrices.device)  # the current device is a thread's own
         while done < count:
-            batch = next(self.batches)
+            batch = self._ahead.popleft() if self._ahead else next(self._batches)
             rate = first_rate + (last_rate - first_rate) * (done + batch.size / 2) / count
             started = time.perf_counter()
-            loss += self.kernel.train(self.weights, batch.staged, rate)
+            loss += self._kernel.train(self.weights, batch.staged, rate)
             seconds += time.perf_counter() - started
             done, pairs, rate_pairs = done + batch.size, pairs + batch.pairs, rate_pairs + rate * batch.pairs
         started = time.perf_counter()

@@ -301,7 +301,7 @@ def test_in_cluster_deploy_mode_the_drivers_own_disk_is_refused(faults):
     def check(output, mode):
         context = mock.Mock(master="local", getConf=lambda: {"spark.submit.deployMode": mode})
         progress = Progress()
-        run = Run(SparkEngine(context, progress), Location.of("work"), progress)
+        run = Run(SparkEngine(context, progress, Location.of("work")), Location.of("work"), progress)
         return check_executors(run, Config().run, Location.of(output))
 
     assert check("model", "client")

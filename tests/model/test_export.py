@@ -10,13 +10,14 @@ from tensorboard.plugins.projector.projector_plugin import ProjectorPlugin
 from werkzeug.test import Client
 
 import sgspark
+from sgspark.io import mapped_files
 from sgspark.model import formats
 from tests.corpora import save_model
 
 
 @pytest.mark.parametrize("format", ["word2vec-text", "word2vec-binary"])
 def test_gensim_reads_back_the_same_bits(tmp_path, format, monkeypatch):
-    monkeypatch.setattr(formats, "BLOCK_VALUES", 20)
+    monkeypatch.setattr(mapped_files, "BLOCK_BYTES", 80)
     words = ["the", "café", "語", "new_york", "1984"]
     vectors = np.random.default_rng(0).normal(size=(5, 7)) * 10.0 ** np.arange(-12, 9, 3)
     model = sgspark.load(save_model(tmp_path / "model", dict(zip(words, vectors, strict=True))))
@@ -44,7 +45,7 @@ def test_a_file_is_replaced_only_on_request(tmp_path):
 
 
 def test_parquet_holds_any_word(make, tmp_path, monkeypatch):
-    monkeypatch.setattr(formats, "BLOCK_VALUES", 4)
+    monkeypatch.setattr(mapped_files, "BLOCK_BYTES", 16)
     make({"new york": (1, 2), "a\nb": (3, 4), "": (5, 6)}).export(tmp_path / "v.parquet", "parquet")
     expected = {"word": ["new york", "a\nb", ""], "count": [3, 2, 1], "vector": [[1, 2], [3, 4], [5, 6]]}
     assert pq.read_table(tmp_path / "v.parquet").to_pydict() == expected

@@ -31,6 +31,7 @@ from sgspark.pipeline import counting, phrase_finding, sharding, sources
 from sgspark.progress import Progress
 from sgspark.readers import sessions
 from sgspark.readers.lines import BLOCK_BYTES
+from tests.buckets import bucket  # noqa: F401
 from tests.corpora import purity, read_pairs, read_shards, topic_lines
 from tests.engines import work
 from tests.pipeline.toys import EVERY_TOKEN, LEARNS_FROM_LITTLE, LOCAL, ONE_EPOCH, write
@@ -68,10 +69,12 @@ def leaves_the_session_as_it_was(spark):
 
 
 @pytest.fixture(params=ENGINES)
-def engine(request, spark):
-    engine = LocalEngine(SLOTS) if request.param == "local" else SparkEngine(spark.sparkContext, Progress())
+def engine(request, spark, tmp_path_factory):
+    folder = Location.of(tmp_path_factory.mktemp("work"))
+    engine = LocalEngine(SLOTS) if request.param == "local" else SparkEngine(spark.sparkContext, Progress(), folder)
     yield engine
     engine.release()
+    assert not folder.entries()
 
 
 @pytest.fixture(params=ENGINES)
@@ -136,6 +139,25 @@ def test_a_shared_value_reaches_every_task(engine):
     engine.release(other)
     shifted = engine.map(numbers(engine), lambda items: (item + shared.value["offset"] for item in items))
     assert engine.gather(shifted) == list(range(10, 17))
+
+
+@pytest.mark.parametrize("in_a_bucket", [False, True])
+def test_tasks_map_the_arrays_of_a_large_shared_value_and_copy_none(spark, tmp_path, request, in_a_bucket):
+    folder = Location.of(request.getfixturevalue("bucket") if in_a_bucket else tmp_path)
+    context, size = spark.sparkContext, 3_000_001
+    aws = {name: value for name, value in os.environ.items() if name.startswith("AWS_")}
+
+    def read(items):
+        os.environ.update(aws)
+        flags, numbers, words = shared.value
+        is_mapped = shared.file.name in Path("/proc/self/maps").read_text() and not numbers.flags.writeable
+        yield is_mapped, flags.tolist(), int(numbers[-1]), words.to_pylist()
+
+    engine = SparkEngine(context, Progress(), folder)
+    shared = engine.share((np.ones(3, bool), np.arange(size), pa.array(["a", "bc"])))
+    assert engine.gather(engine.map(numbers(engine), read)) == [(True, [True] * 3, size - 1, ["a", "bc"])] * 3
+    engine.release()
+    assert not shared.file.exists()
 
 
 @pytest.mark.parametrize(

@@ -26,7 +26,7 @@ def make_job(corpus, folder, **settings):
 def finished(topics_file, tmp_path):
     """A job that has run, and so has left the checkpoints of its first two epochs."""
     worker = Worker(job := make_job(topics_file, tmp_path), CPU, Group())
-    return job, worker.run(), worker.weights.matrices
+    return job, worker.run(), worker.held.table.matrices
 
 
 def assert_resumes(finished, from_round):
@@ -34,7 +34,7 @@ def assert_resumes(finished, from_round):
     worker = Worker(job, CPU, Group())
     training = worker.run()
     assert worker.resumed_from_round == from_round
-    assert worker.weights.matrices.equal(matrices)
+    assert worker.held.table.matrices.equal(matrices)
     assert (training.triples, training.loss_curve) == (expected.triples, expected.loss_curve)
 
 
@@ -44,7 +44,7 @@ def test_a_resumed_run_gives_the_same_bits_and_history(finished):
 
 def test_a_resumed_run_under_the_guard_gives_the_same_bits(topics_file, tmp_path):
     worker = Worker(job := make_job(topics_file, tmp_path, objective="softmax", dim=16), CPU, Group())
-    assert_resumes((job, worker.run(), worker.weights.matrices), 64)
+    assert_resumes((job, worker.run(), worker.held.table.matrices), 64)
 
 
 @pytest.mark.parametrize("name", ["weights.safetensors", "state.json"])
@@ -69,17 +69,17 @@ def test_a_kill_while_a_checkpoint_is_written(finished, topics_file, tmp_path):
     finished[0].checkpoints.remove()
     script = """
 import os, signal, sys
-from sgspark.kernels.weights import Weights
+from sgspark.training.held_rows import HeldRows
 from tests.training.test_checkpoint import *
 
-whole, calls = Weights.blocks, []
+whole, calls = HeldRows.hot_blocks, []
 def dying(self):
     calls.append(1)
     for block in whole(self):
         yield block
         if len(calls) == 2:
             os.kill(os.getpid(), signal.SIGKILL)
-Weights.blocks = dying
+HeldRows.hot_blocks = dying
 Worker(make_job(*sys.argv[1:]), CPU, Group()).run()
 """
     result = subprocess.run([sys.executable, "-c", script, topics_file, tmp_path], cwd=Path(__file__).parents[2])

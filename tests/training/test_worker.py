@@ -13,11 +13,14 @@ import torch
 from sgspark.config import Config
 from sgspark.errors import DivergenceError, InputError
 from sgspark.training.device import choose_device
+from sgspark.training.group import Group
+from sgspark.training.held_rows import HeldRows
 from sgspark.training.history import History
 from tests.corpora import purity, write_topics
 from tests.jobs import prepare_job, train_locally
 
 GPUS = torch.cuda.device_count()
+OWNERS = {"averaging.hot_rows": 20}
 SOFTMAX = {"objective": "softmax", "dim": 16, "training.in_flight": 64}
 
 
@@ -40,13 +43,14 @@ def run(topics_file, tmp_path):
         (1, 1, {}, "numba"),
         (1, 4, {}, "numba"),
         (2, 2, {}, "numba"),
+        (2, 2, OWNERS, "numba"),
         (2, 1, {"training.kernel": "reference", "training.in_flight": 64}, "reference"),
         (1, 4, {"architecture": "cbow"}, "numba"),
         (1, 1, SOFTMAX | {"architecture": "cbow"}, "softmax"),
         (1, 1, SOFTMAX, "softmax"),
-        (4, 1, SOFTMAX, "softmax"),
+        (3, 1, SOFTMAX | OWNERS, "softmax"),
         pytest.param(1, 1, {"device": "cuda"}, "triton", marks=pytest.mark.skipif(GPUS < 1, reason="needs a GPU")),
-        pytest.param(2, 1, {"device": "cuda"}, "triton", marks=pytest.mark.skipif(GPUS < 2, reason="needs two GPUs")),
+        pytest.param(2, 1, OWNERS | {"device": "cuda"}, "triton", marks=pytest.mark.skipif(GPUS < 2, reason="needs two GPUs")),
     ],
 )
 def test_planted_topics_are_learnt(run, workers, threads, settings, kernel):
@@ -104,12 +108,10 @@ def test_divergence_stops_the_run(run, workers, threads, rate):
 
 @pytest.mark.parametrize("value", [math.nan, math.inf, -1e6])
 def test_one_bad_weight_is_divergence(value):
-    from sgspark.kernels.weights import Weights
-
-    weights = Weights.zeros(1000, 8, torch.device("cpu")).initialize(0)
-    weights.matrices[1, 777, 3] = value
+    held = HeldRows(1000, 500, 0, 8, torch.device("cpu"), Group())
+    held.table.matrices[1, 777, 3] = value
     with pytest.raises(DivergenceError):
-        History(Config().updated({"epochs": 1}), 1, 1000).check_weights(weights)
+        History(Config().updated({"epochs": 1}), 1, 1000).check_weights(held.largest())
 
 
 def test_cuda_without_a_gpu_is_an_error():

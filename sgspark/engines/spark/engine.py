@@ -15,20 +15,23 @@ from pyspark.resource import ResourceProfileBuilder, TaskResourceRequests
 
 from sgspark.config import RunConfig
 from sgspark.engines.local import LocalEngine
-from sgspark.engines.protocol import LOOPBACK, Keys, Placement, Step, T, Task, WorkerTask
+from sgspark.engines.protocol import LOOPBACK, Keys, Placement, Shared, Step, T, Task, WorkerTask
 from sgspark.engines.spark import placement as placing
 from sgspark.engines.spark.jobs import Jobs
 from sgspark.engines.spark.session import is_local
+from sgspark.engines.spark.sharing import MappedValue
 from sgspark.errors import InputError
 from sgspark.hashing import split_by_key
 from sgspark.io.arrow_bytes import pack, unpack
+from sgspark.io.location import Location
 from sgspark.progress import Progress
 
 
 class SparkEngine:
-    def __init__(self, context: SparkContext, progress: Progress) -> None:
-        self._context, self._jobs = context, Jobs(context, progress)
-        self._held: list[RDD[Any] | Broadcast[Any]] = []
+    def __init__(self, context: SparkContext, progress: Progress, work: Location) -> None:
+        """`work` is a folder that the executors can read."""
+        self._context, self._jobs, self._work = context, Jobs(context, progress), work
+        self._held: list[RDD[Any] | Broadcast[Any] | MappedValue] = []
         self.is_local = is_local(context.master)
         self.driver_is_temporary = context.getConf().get("spark.submit.deployMode") == "cluster"
 
@@ -93,15 +96,17 @@ class SparkEngine:
         self._held.append(dataset.persist(StorageLevel.DISK_ONLY))
         return dataset
 
-    def share(self, value: T) -> "Broadcast[T]":
-        self._held.append(shared := self._context.broadcast(value))
+    def share(self, value: T) -> Shared[T]:
+        self._held.append(shared := MappedValue.of(value, self._work) or self._context.broadcast(value))
         return shared
 
     def release(self, held: Any = None) -> None:
         for item in [item for item in self._held if held is None or item is held]:
             self._held.remove(item)
             with contextlib.suppress(Py4JError, ConnectionError):  # a JVM that has died holds nothing
-                if isinstance(item, Broadcast):
+                if isinstance(item, MappedValue):
+                    item.file.remove()
+                elif isinstance(item, Broadcast):
                     item.destroy()
                 else:
                     item.unpersist()
@@ -131,8 +136,10 @@ class SparkEngine:
 class SparkThenLocalEngine(SparkEngine):
     """An embedded Spark prepares the corpus. It then stops, to leave its memory to one worker in this process."""
 
-    def __init__(self, context: SparkContext, progress: Progress, stop_spark: Callable[[], object]) -> None:
-        super().__init__(context, progress)
+    def __init__(
+        self, context: SparkContext, progress: Progress, work: Location, stop_spark: Callable[[], object]
+    ) -> None:
+        super().__init__(context, progress, work)
         self._stop_spark, self._local = stop_spark, LocalEngine()
 
     def place_workers(self, config: RunConfig) -> Placement:

@@ -1,17 +1,8 @@
 """Other tools' files of vectors, a module for each family, and the pieces that their writers share."""
 
-from collections.abc import Iterator
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-
-BLOCK_VALUES = 1 << 20
-
-
-def row_blocks(vectors: np.ndarray) -> Iterator[slice]:
-    rows = max(1, BLOCK_VALUES // vectors.shape[1])
-    return (slice(start, start + rows) for start in range(0, len(vectors), rows))
 
 
 def as_lists(vectors: np.ndarray) -> pa.Array:

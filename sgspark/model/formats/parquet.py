@@ -12,8 +12,9 @@ import pyarrow.parquet as pq
 from sgspark.io.contents import MLLIB
 from sgspark.io.listing import find_files
 from sgspark.io.location import Location
+from sgspark.io.mapped_files import row_blocks
 from sgspark.io.publishing import current
-from sgspark.model.formats import as_lists, row_blocks
+from sgspark.model.formats import as_lists
 from sgspark.text.keys import as_text
 from sgspark.version import VERSION
 

@@ -5,7 +5,8 @@ import pyarrow as pa
 
 from sgspark.io.contents import PROJECTOR
 from sgspark.io.location import Location
-from sgspark.model.formats import decimal_rows, row_blocks, write_lines
+from sgspark.io.mapped_files import row_blocks
+from sgspark.model.formats import decimal_rows, write_lines
 from sgspark.version import VERSION
 
 CONFIG, TENSORS, LABELS = PROJECTOR.manifest, "tensors.tsv", "metadata.tsv"

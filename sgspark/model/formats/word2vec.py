@@ -15,7 +15,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.lib.stride_tricks import sliding_window_view
 
-from sgspark.model.formats import decimal_rows, row_blocks, write_lines
+from sgspark.io.mapped_files import row_blocks
+from sgspark.model.formats import decimal_rows, write_lines
 from sgspark.option_names import option
 
 BLOCK_BYTES = 4 << 20
