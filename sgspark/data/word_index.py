@@ -60,7 +60,8 @@ def _find(text, bounds, slots, asked_text, asked_bounds, hashes):  # type: ignor
     for i in range(len(hashes)):
         slot = np.int64(wide_product(hashes[i], u64(len(slots)))[0])
         start, size = asked_bounds[i], asked_bounds[i + 1] - asked_bounds[i]
-        while (word := slots[slot]) != ABSENT:
+        while slots[slot] != ABSENT:
+            word = slots[slot]
             if bounds[word + 1] - bounds[word] == size:
                 same = 0
                 while same < size and text[bounds[word] + same] == asked_text[start + same]:
@@ -68,5 +69,5 @@ def _find(text, bounds, slots, asked_text, asked_bounds, hashes):  # type: ignor
                 if same == size:
                     break
             slot = (slot + 1) % len(slots)
-        ids[i] = word
+        ids[i] = slots[slot]
     return ids

@@ -13,13 +13,14 @@ from sgspark.config import SamplingConfig, TokenizerConfig
 from sgspark.data import sentences
 from sgspark.data.drawing import Drawer
 from sgspark.data.sampling import SamplingTables
+from sgspark.data.word_index import WordIndex
 from sgspark.text.tokenizer import tokenize
 
 
 def draw(blocks, words, counts=None, epoch=0, group=10**6, **settings):
     """(center, contexts, negatives) as words, from blocks of lines that are each encoded as a task of their own."""
     config = SamplingConfig(**{"sample": 0} | settings)
-    vocabulary = pa.array(list(words), pa.large_string())
+    vocabulary = WordIndex.of(pa.array(list(words), pa.large_string()))
     encoded = [
         sentences.encode([tokenize(pa.array(b, pa.string()), TokenizerConfig())], vocabulary, config) for b in blocks
     ]

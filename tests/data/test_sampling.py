@@ -4,7 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sgspark.config import SamplingConfig
-from sgspark.data.sampling import SamplingTables, keep_chances, noise_shares, row_shares
+from sgspark.data.count_classes import CountClasses
+from sgspark.data.sampling import SamplingTables, keep_chances, noise_shares, per_pair_rates
 
 
 def drawn_shares(counts, exponent=0.75):
@@ -37,4 +38,4 @@ def test_huge_counts_give_finite_tables():
     counts = np.array([3 * 10**9, 2 * 10**9, 5])
     assert all(np.isfinite(table).all() for table in SamplingTables.of(counts, SamplingConfig()))
     assert (drawn_shares(counts) > 0).all()
-    assert row_shares(counts, SamplingConfig()).sum(axis=1) == pytest.approx([1, 1])
+    assert np.sum(per_pair_rates(CountClasses.of(counts), SamplingConfig()), axis=1) == pytest.approx([1, 5])

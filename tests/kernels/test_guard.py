@@ -2,11 +2,12 @@ import pyarrow.parquet as pq
 import pytest
 import torch
 
-from sgspark.data.sampling import row_shares
 from sgspark.kernels import load_kernel
-from sgspark.kernels.curvature import Curvature, top_eigenvalues
+from sgspark.kernels.curvature import top_eigenvalues
 from sgspark.kernels.guard import Guard
-from sgspark.kernels.weights import Weights
+from sgspark.training.exposure import Exposure
+from sgspark.training.group import Group
+from sgspark.training.held_rows import HeldRows
 from tests.corpora import purity, write_topics
 from tests.jobs import prepare_job, train_locally
 
@@ -24,9 +25,12 @@ def test_4096_stale_triples_train_well_only_under_the_guard(topics_file, tmp_pat
     job = prepare_job(topics_file, tmp_path, sample=0, epochs=10)
     folder, config, prepared = job.folder, job.config, job.prepared
     words = pq.read_table(tmp_path / "vocab.parquet")["word"].to_pylist()
-    shares = torch.from_numpy(row_shares(prepared.read_counts(folder), config.sampling))
-    kernel = load_kernel("reference", Guard(shares * guarded, Curvature(shares), 4096))
-    weights = Weights.zeros(len(words), 16, torch.device("cpu")).initialize(0)
+    held = HeldRows(len(words), len(words), 0, 16, torch.device("cpu"), Group())
+    exposure = Exposure(prepared.read_classes(folder), held, config, contexts=1)
+    kernel = load_kernel(
+        "reference", Guard(exposure.updates[:, exposure.row_classes] * guarded, exposure.curvature, 4096)
+    )
+    weights = held.table.initialize(0)
     for piece in prepared.reader(folder).pieces(prepared.shards, 0, 10**9):
         kernel.train(weights, kernel.stage(piece.read()), 0.05)
     assert bool(weights.matrices.abs().max() < 10) == guarded

@@ -11,7 +11,6 @@ from werkzeug.test import Client
 
 import sgspark
 from sgspark.io import mapped_files
-from sgspark.model import formats
 from tests.corpora import save_model
 
 

@@ -137,12 +137,12 @@ def test_new_words_find_their_place_and_absent_ones_keep_theirs(fresh, architect
 
 
 def test_tiers_and_shares_follow_the_nights_own_data(nights, monkeypatch):
-    seen, exposure_of = [], worker.Exposure.of
-    monkeypatch.setattr(worker.Exposure, "of", lambda counts, *rest: seen.append(counts) or exposure_of(counts, *rest))
+    seen, exposure_of = [], worker.Exposure
+    monkeypatch.setattr(worker, "Exposure", lambda classes, *rest: seen.append(classes) or exposure_of(classes, *rest))
     lines = topic_lines(topics=4, lines=1000) + ["t9w19 t9w18 t9w19"] * 1000  # the rarest words until now
     nights.run("third", lines)
     _, counts = np.unique(" ".join(lines).split(), return_counts=True)
-    assert seen[0].tolist() == sorted(counts, reverse=True)
+    assert np.repeat(*seen[0]).tolist() == sorted(counts, reverse=True)
 
 
 def test_items_in_sessions(fresh):

@@ -50,7 +50,9 @@ def run(topics_file, tmp_path):
         (1, 1, SOFTMAX, "softmax"),
         (3, 1, SOFTMAX | OWNERS, "softmax"),
         pytest.param(1, 1, {"device": "cuda"}, "triton", marks=pytest.mark.skipif(GPUS < 1, reason="needs a GPU")),
-        pytest.param(2, 1, OWNERS | {"device": "cuda"}, "triton", marks=pytest.mark.skipif(GPUS < 2, reason="needs two GPUs")),
+        pytest.param(
+            2, 1, OWNERS | {"device": "cuda"}, "triton", marks=pytest.mark.skipif(GPUS < 2, reason="needs two GPUs")
+        ),
     ],
 )
 def test_planted_topics_are_learnt(run, workers, threads, settings, kernel):
