@@ -18,7 +18,14 @@ class ThreadGroup(Group):
         super().__init__(rank, barrier.parties)
         self._barrier, self._outboxes = barrier, outboxes
 
-    def _transfer(self, sent, received, sent_rows, received_rows, in_background) -> Callable[[], object]:
+    def _transfer(
+        self,
+        sent: torch.Tensor,
+        received: torch.Tensor,
+        sent_rows: Sequence[int] | None,
+        received_rows: Sequence[int] | None,
+        in_background: bool,
+    ) -> Callable[[], object]:
         self._outboxes[self.rank] = sent.split(sent_rows or len(sent) // self.size)
         self._barrier.wait()
         torch.cat([outbox[self.rank] for outbox in self._outboxes], out=received)
@@ -28,7 +35,8 @@ class ThreadGroup(Group):
 
 def simulate(job: Job, workers: int, device: str = "cpu") -> tuple[np.ndarray, Training]:
     """The input vectors, and the first worker's summary."""
-    barrier, outboxes = threading.Barrier(workers), [()] * workers
+    barrier = threading.Barrier(workers)
+    outboxes: list[Sequence[torch.Tensor]] = [()] * workers
 
     def work(rank: int) -> tuple[list[np.ndarray], Training]:
         try:

@@ -43,7 +43,7 @@ def test_the_gpu_script_checks_quality_in_simulation(topics_file):
         "--set",
         "dim=16",
         "--set",
-        "epochs=2",
+        "epochs=4",
         "--set",
         "training.in_flight=64",
     ]

@@ -29,7 +29,8 @@ class Drawer:
     def __init__(self, tables: SamplingTables | Iterable[SamplingTables], config: SamplingConfig) -> None:
         """`tables` may come in runs of words, so that a worker never holds them whole."""
         self._config = config
-        keep, slots, words = [], [], 0
+        keep: list[np.ndarray] = []
+        slots, words = [], 0
         for part in [tables] if isinstance(tables, SamplingTables) else tables:
             # Only the first few words are thinned. The last entry stands for all the rest, so the table stays in cache.
             if thinned := np.flatnonzero(part.keep < 1).max(initial=-1) + 1:

@@ -35,7 +35,7 @@ def stage(triples: Triples, device: torch.device) -> Staged:
     if device.type == "cuda":
         tensors = _copy_to_gpu(arrays, device)
     else:
-        tensors = [torch.from_numpy(np.require(array, np.int32, "CW")) for array in arrays]
+        tensors = [torch.from_numpy(np.require(array, np.int32, ["C", "W"])) for array in arrays]
     return Staged._make([*tensors, int(np.diff(arrays.offsets).max(initial=0))])
 
 

@@ -14,7 +14,7 @@ import contextlib
 import itertools
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sgspark.errors import BusyError, InputError
 from sgspark.io.folders import CATALOG, VERSIONS, is_store
@@ -26,8 +26,10 @@ from sgspark.model.files import load
 from sgspark.option_names import option
 from sgspark.search.exact import check_k
 from sgspark.store import KEEP, changes, removals, run_ids
-from sgspark.store.difference import Difference, difference
 from sgspark.store.record import RECORD, Record, StoredVersion
+
+if TYPE_CHECKING:
+    from sgspark.store.difference import Difference
 
 
 class Store:
@@ -55,7 +57,7 @@ class Store:
         """The input files, gates and scores of a version, or of the current one."""
         return read_manifest(folder_of(self.folder, read_catalog(self.folder).kept(id, self.folder)) / RECORD, Record)
 
-    def diff(self, old: str | None = None, new: str | None = None, k: int = 10, min_count: int = 0) -> Difference:
+    def diff(self, old: str | None = None, new: str | None = None, k: int = 10, min_count: int = 0) -> "Difference":
         """From `old` to `new`, which default to the parent of `new` and to the current version."""
         check_k(k)
         catalog = read_catalog(self.folder)
@@ -63,6 +65,8 @@ class Store:
         if old is None and after.parent is None:
             raise InputError(f"{after.id!r} is a first version, with no parent to compare it with: name two versions")
         before = catalog.kept(after.parent if old is None else old, self.folder)
+        from sgspark.store.difference import difference  # which loads Numba
+
         return difference(load(folder_of(self.folder, before)), load(folder_of(self.folder, after)), k, min_count)
 
     def rollback(self, to: str | None = None) -> str:

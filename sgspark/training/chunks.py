@@ -7,7 +7,8 @@ from typing import NamedTuple, TypeVar
 import torch
 
 CHUNK_FLOATS = {"cpu": 1 << 18, "cuda": 1 << 25}  # of each matrix
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 class Chunker(NamedTuple):

@@ -49,9 +49,8 @@ class Exposure:
         self._class_ends = torch.from_numpy(np.cumsum(classes.sizes)).to(device)
         self.row_classes = self.classes_of(held.row_words())  # of the table's rows, up to the borrowed ones
         row_shares = torch.from_numpy(shares).to(device).index_select(1, self.row_classes)
-        row_shares[:, held.hot_rows :] *= (held.words - held.hot_rows) / max(
-            1, held.places
-        )  # they stand for all owners'
+        # This worker's cold rows stand for those of all owners.
+        row_shares[:, held.hot_rows :] *= (held.words - held.hot_rows) / max(1, held.places)
         self.curvature = Curvature(row_shares, contexts)
 
     def classes_of(self, words: torch.Tensor) -> torch.Tensor:

@@ -38,11 +38,11 @@ class HeldRows:
         if (size := self.first_borrowed + borrowed_rows) > self.table.matrices.shape[1]:
             larger = zero_matrices(size + borrowed_rows // 8, self.dim, self.device)
             larger[:, : self.first_borrowed] = self.table.matrices[:, : self.first_borrowed]
-            self.table.matrices.set_(larger)
+            self.table.matrices.set_(larger)  # type: ignore[call-overload]
 
     def initialize(self, seed: int) -> None:
         draw_first_inputs(self._hot[INPUT], np.random.default_rng(seed))
-        draw_first_inputs(self._owned[INPUT], np.random.default_rng([seed, 1 + self._group.rank]))
+        draw_first_inputs(self._owned[INPUT, : len(self.owned_words)], np.random.default_rng([seed, 1 + self._group.rank]))
         self.table.matrices[OUTPUT, : self.first_borrowed] = 0
 
     def fill(self, words: range, read: Callable[[int], np.ndarray]) -> None:

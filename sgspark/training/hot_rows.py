@@ -48,7 +48,7 @@ class HotRows:
         for (_, stop), threads in zip(self._bands, self._efforts, strict=True):
             if stop <= rows_due:
                 replicas = threads if stop <= self._private_rows else threads.sum(keepdims=True)
-                due.append(Effort(replicas.sum(), replicas @ replicas))
+                due.append(Effort(replicas.sum(), float(replicas @ replicas)))
                 threads[:] = 0
         return due
 

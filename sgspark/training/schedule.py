@@ -92,12 +92,12 @@ class Schedule:
         memory, so with cold rows they stop growing at the usual length, half-way through.
         """
         (start, stop), rounds = share(period.start, period.stop, part, parts), self.rounds
-        shares = [i * rounds for i in range(rounds + 1)]  # of rounds²
+        shares = [2 * i * rounds for i in range(rounds + 1)]  # of 2 rounds²
         if period.opening and self.loans:
-            shares = [i * i // 2 for i in range(rounds)] + shares[rounds // 2 :]
+            shares = [i * i for i in range(rounds)] + shares[rounds // 2 :]
         elif period.opening:
-            shares = [i * i for i in range(rounds + 1)]
-        return [start + (stop - start) * done // rounds**2 for done in shares]
+            shares = [2 * i * i for i in range(rounds + 1)]
+        return [start + (stop - start) * done // (2 * rounds**2) for done in shares]
 
     def periods_after(self, done: int, sizes: Sequence[int]) -> Iterator[Period]:
         """What is left of epochs of these `sizes` after the run's first `done` triples.

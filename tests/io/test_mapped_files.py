@@ -35,4 +35,4 @@ def test_a_pass_over_a_map_leaves_none_of_it_in_memory(tmp_path):
 
 
 def test_a_file_in_an_object_store_is_mapped_too(bucket):  # noqa: F811
-    assert np.array_equal(take_rows(mapped(bucket), np.array([5, -1])), MATRIX[[5, -1]])
+    assert np.array_equal(take_rows(mapped(f"s3://{bucket.name}"), np.array([5, -1])), MATRIX[[5, -1]])

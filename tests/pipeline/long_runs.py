@@ -12,6 +12,7 @@ from tests.processes import SGSPARK
 
 needs_proc = pytest.mark.skipif(not Path("/proc/self/maps").exists(), reason="finds the workers through /proc")
 SETTINGS = {"epochs": 12, "sample": 0, "dim": 64, "run.threads": 1, "device": "cpu"}
+SETTINGS["averaging.hot_rows"] = 100  # of 800, so that the faults meet owners and loans too
 WORK = Path("_model.sgspark-work")
 
 

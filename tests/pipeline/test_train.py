@@ -110,8 +110,8 @@ def test_a_dry_run_prints_the_plan_and_writes_nothing(run, topics_file):
     options = "--workers=4", "--set=run.engine=local", "--dry-run", "--quiet"
     log = run([*SGSPARK, "train", topics_file, "-o", "model", *options])
     plan = {line[:20].strip(): line[20:] for line in log.splitlines()}
-    assert (plan["words"], plan["merges"]) == ("200", "320, of which 20 are of the whole model")
-    assert plan["traffic per worker"] == "51.2 MB (320 model sizes)"
+    assert (plan["words"], plan["merges"], plan["rows"]) == ("200", "320", "all on every worker")
+    assert plan["traffic per worker"] == "115.2 MB (720.0 model sizes)"
     assert all(plan[row].endswith("MB") for row in ("shards to write", "memory per worker"))
     assert not os.listdir()
 

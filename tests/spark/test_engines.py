@@ -143,7 +143,7 @@ def test_a_shared_value_reaches_every_task(engine):
 
 @pytest.mark.parametrize("in_a_bucket", [False, True])
 def test_tasks_map_the_arrays_of_a_large_shared_value_and_copy_none(spark, tmp_path, request, in_a_bucket):
-    folder = Location.of(request.getfixturevalue("bucket") if in_a_bucket else tmp_path)
+    folder = Location.of(f"s3://{request.getfixturevalue('bucket').name}" if in_a_bucket else tmp_path)
     context, size = spark.sparkContext, 3_000_001
     aws = {name: value for name, value in os.environ.items() if name.startswith("AWS_")}
 

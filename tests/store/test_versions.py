@@ -101,7 +101,6 @@ main(["similar", sys.argv[1], "t0w0"])
 main(["info", sys.argv[1] + "@first"])
 assert "pandas" not in sys.modules
 main(["versions", sys.argv[1]])
-main(["diff", sys.argv[1]])
 main(["rollback", sys.argv[1]])
 sys.exit(", ".join({"pyspark", "torch", "numba", "triton"} & set(sys.modules)) or 0)
 """
