@@ -22,9 +22,9 @@ import pyarrow.compute as pc
 from benchmarks.quality import add_quality_options, score
 from benchmarks.systems import SYSTEMS, Run, Trial, binary
 from sgspark.config import Config
-from sgspark.data.ragged import cut_lists
 from sgspark.io.listing import find_files
 from sgspark.machine import usable_cores
+from sgspark.ragged import cut_lists
 from sgspark.readers.reader import Reader
 
 PEER_LINE = 10_000  # gensim and MLlib train nothing past this many tokens of a line, and text8 is one line

@@ -145,8 +145,6 @@ def _request(corpus: Corpus, output: PathLike, settings: Mapping[str, Any], over
 def _inputs(corpus: Any) -> Any:
     """A DataFrame, or a list of paths."""
     if hasattr(corpus, "mapInArrow"):
-        if ".connect." in type(corpus).__module__:
-            raise InputError("Spark Connect cannot start the workers: use a classic session, or spark-submit")
         return corpus
     is_collection = isinstance(corpus, Iterable) and not isinstance(corpus, str) and not hasattr(corpus, "dtypes")
     paths = list(corpus) if is_collection else [corpus]

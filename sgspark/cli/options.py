@@ -60,8 +60,10 @@ def metavar_of(setting: Setting) -> str:
     """What stands for the setting's value in `--help`."""
     if setting.choices:
         return "|".join(setting.choices)
-    if setting.key in ("user", "time", "item"):
+    if setting.key in ("user", "time", "item", "order_by"):
         return "COLUMN"
+    if setting.key in ("attributes", "subwords"):
+        return {"attributes": "TABLE", "subwords": "MIN-MAX"}[setting.key]
     return {int: "N", float: "X", bool: "true|false"}.get(setting.value_type, setting.key.upper())
 
 

@@ -26,6 +26,8 @@ SECTION_TITLES = {
     "vocabulary": "vocabulary",
     "sampling": "training examples",
     "training": "model",
+    "parts": "vectors from attributes or subwords",
+    "prediction": "recommendations",
     "run": "running",
     "memory": "word counts from earlier runs",
     "gates": "quality gates on your own data",
@@ -115,7 +117,7 @@ def _add_settings(parser: argparse.ArgumentParser, settings: tuple[Setting, ...]
 
 def _flag_arguments(setting: Setting) -> dict[str, Any]:
     """What the flag takes. One that is left out gives None, so that it overrides nothing."""
-    if setting.section == "gates":
+    if setting.section == "gates" and setting.syntax:
         return {"metavar": "FILE", "nargs": "+", "action": "extend"}
     if setting.value_type is bool:
         return {"action": argparse.BooleanOptionalAction if setting.default else "store_true", "default": None}

@@ -2,7 +2,7 @@
 
 import os
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from sgspark.config.sections import Syntax, setting
 from sgspark.config.settings import SETTINGS, settings_of
@@ -77,6 +77,9 @@ class GatesConfig:
     )
     sessions: tuple[str, ...] | None = setting(
         None, "Score each version by next-item recall on held-out sessions", flag="sessions", syntax=_FILES
+    )
+    score: Literal["predict", "cosine"] = setting(
+        "predict", "How items are ranked for the recall on held-out sessions", flag="score"
     )
     max_score_drop: float = setting(
         0.05, "Refuse a version if a score on your own data gets worse by more than this share", limits=(0, 10**9)

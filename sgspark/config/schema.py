@@ -20,7 +20,9 @@ from sgspark.config.sections import (
     AveragingConfig,
     EventsConfig,
     InputConfig,
+    PartsConfig,
     PhrasesConfig,
+    PredictionConfig,
     RunConfig,
     SamplingConfig,
     TokenizerConfig,
@@ -30,6 +32,8 @@ from sgspark.config.sections import (
 
 PREPARE_SECTIONS = ("input", "events", "tokenizer", "phrases", "vocabulary", "sampling")  # all that shards depend on
 ITEM_TOKENIZER = {"tokenizer.split": "items", "tokenizer.lowercase": False}
+# Chosen on the two shops of docs/performance.md, by the month before the one that is scored there.
+ITEM_DEFAULTS: dict[str, Any] = {"vocabulary.min_count": 1, "sampling.window": 3, "sampling.negatives": 15}
 
 # Only a new `Config()` holds this very object. A stored config may hold an equal one, and that counts as a choice.
 _UNSET_TOKENIZER = TokenizerConfig()
@@ -46,6 +50,20 @@ class Config:
     run: RunConfig = RunConfig()
     events: EventsConfig = EventsConfig()
     phrases: PhrasesConfig = PhrasesConfig()
+    parts: PartsConfig = PartsConfig()
+    prediction: PredictionConfig = PredictionConfig()
+
+    @classmethod
+    def of(cls, settings: Mapping[str, Any]) -> "Config":
+        """The defaults that suit checked `settings`, named as `section.key`, and then those settings."""
+        config = cls().updated(settings)
+        return cls().updated(ITEM_DEFAULTS | dict(settings)) if config.is_about_items else config
+
+    @property
+    def is_about_items(self) -> bool:
+        """Whether the words are items in sessions or baskets, as far as the settings tell."""
+        is_ids = self.events.item or self.tokenizer.split == "items" or self.parts.attributes
+        return bool(is_ids or self.sampling.baskets)
 
     def updated(self, settings: Mapping[str, Any]) -> "Config":
         """A copy with checked `settings`, named as `section.key` or by their keywords (`dim`, `min_count`)."""

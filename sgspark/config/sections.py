@@ -73,6 +73,9 @@ class EventsConfig:
     user: str | None = setting(None, "Column that groups events: a user, session or order id", flag="user")
     time: str | None = setting(None, "Column that orders each user's events, usually a timestamp", flag="time")
     item: str | None = setting(None, "Column of item ids", flag="item")
+    order_by: str | None = setting(
+        None, "Column of whole numbers that orders the events of one instant, such as an order's lines", flag="order-by"
+    )
     gap: str = setting(
         "30m",
         "Start a new session after a pause longer than this; 0 never splits a user's events",
@@ -143,6 +146,12 @@ class VocabularyConfig:
     max_size: int | None = setting(
         None, "Keep only this many of the most frequent words", limits=(2, 10**9), flag="max-vocab"
     )
+    companions: int | None = setting(
+        None,
+        "Items to store for each item as most often found with it, for scores and blends by plain counting "
+        "(default: 64 for up to 5 million events, and otherwise 0)",
+        limits=(0, 1000),
+    )
 
 
 @dataclass(frozen=True)
@@ -174,9 +183,15 @@ class SamplingConfig:
     baskets: bool = setting(
         False, "Treat each row as an unordered basket, where any item can be a context of any other", flag="baskets"
     )
+    direction: Literal["both", "forward"] = setting(
+        "both", "What a word predicts: the words on both sides of it, or only those that come after", flag="direction"
+    )
     # Formats 1 and 2 have None here, and there it stands for the whole basket.
     basket_contexts: int | None = setting(
         None, "Context items drawn for each item from the rest of its basket (default: 5)", limits=(1, MAX_BASKET_ITEMS)
+    )
+    shuffles_triples: bool = setting(
+        False, "Shuffle the triples of nearby sentences together. It helps items, and costs speed on a large vocabulary"
     )
     automatic: tuple[str, ...] = ()  # the keys of the settings that were chosen for the corpus, and not by the user
 
@@ -190,7 +205,7 @@ class SamplingConfig:
         """The mean number of contexts of a center in a long sentence or a large basket."""
         if self.baskets:
             return self.basket_contexts or MAX_BASKET_ITEMS
-        return self.window + 1
+        return self.window + 1 if self.direction == "both" else (self.window + 2) // 2
 
     @property
     def reach(self) -> int:
@@ -245,6 +260,40 @@ class AveragingConfig:
         None,
         "The most frequent words that every worker has a copy of; the rest have one owner each (default: automatic)",
         limits=(2, 10**9),
+    )
+
+
+@dataclass(frozen=True)
+class PartsConfig:
+    attributes: str | None = setting(
+        None,
+        "Table with a row for each item. Vectors are fitted to its other columns, so that new items get one too",
+        flag="attributes",
+    )
+    key: str | None = setting(None, "The attribute table's column of ids (default: the one that holds the items)")
+    columns: tuple[str, ...] | None = setting(
+        None,
+        "The attribute table's columns to use (default: all)",
+        syntax=Syntax(values.names, "names separated by commas"),
+    )
+    title: str | None = setting(
+        None, "The attribute table's column to show beside ids (default: title, name or description)"
+    )
+    subwords: str | None = setting(
+        None,
+        "Fit vectors to character n-grams of these lengths, so that rare and unknown words get good ones",
+        flag="subwords",
+        syntax=Syntax(values.lengths, "two lengths from 1 to 12, such as 3-6"),
+    )
+
+
+@dataclass(frozen=True)
+class PredictionConfig:
+    blend: float = setting(
+        0.0,
+        "Weight of plain counting beside the model, in predicted scores and recommendations",
+        limits=(0, 0.999),
+        flag="blend",
     )
 
 

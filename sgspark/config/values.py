@@ -64,6 +64,19 @@ def word_list(source: Any) -> tuple[str, ...]:
     return tuple(sorted(set(map(str, source))))
 
 
+def names(value: Any) -> tuple[str, ...]:
+    return tuple(name.strip() for name in (value.split(",") if isinstance(value, str) else value))
+
+
+def lengths(value: Any) -> str:
+    """As `3-6`, from that text, a pair of numbers or one number."""
+    text = "-".join(map(str, value)) if isinstance(value, (tuple, list)) else str(value)
+    shortest, longest = (int(part) for part in (2 * re.split("[-,:\u2013]", text, maxsplit=1))[:2])
+    if not 1 <= shortest <= longest <= 12:
+        raise ValueError
+    return f"{shortest}-{longest}"
+
+
 def duration(value: Any) -> str:
     """As a number and one letter, such as `30m`. A bare number is refused, since it may mean seconds or minutes."""
     text = f"{value.total_seconds():f}s" if isinstance(value, timedelta) else str(value).strip().lower()

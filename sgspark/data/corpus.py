@@ -6,6 +6,7 @@ import pyarrow as pa
 
 from sgspark.io.checksums import FileDigest, write_table
 from sgspark.io.location import Location
+from sgspark.option_names import option
 
 VOCABULARY = "vocab.parquet"
 
@@ -31,6 +32,8 @@ class Corpus:
     dropped_tokens: dict[str, int] = field(default_factory=dict)
     lone_tokens: int = 0  # known tokens that make no pair, since their sentence has no other
     columns: list[str] = field(default_factory=list)  # those that were read
+    tied_events: int | None = None  # that share their user and their time with another
+    unordered_events: int | None = None  # those of them that were put in an arbitrary order
 
     def describe(self) -> str:
         """A line on what was read, and one each on any rows and tokens that were dropped."""
@@ -42,7 +45,14 @@ class Corpus:
         if self.columns:
             read += f" ({'column' if len(self.columns) == 1 else 'columns'} {', '.join(self.columns)})"
         dropped = {"row": self.dropped_rows, "token": self.dropped_tokens}
-        return "\n".join([read, *(f"Dropped {by_reason(counts, unit)}" for unit, counts in dropped.items() if counts)])
+        lines = [read, *(f"Dropped {by_reason(counts, unit)}" for unit, counts in dropped.items() if counts)]
+        if self.tied_events:
+            left = self.unordered_events or 0
+            lines.append(
+                f"{self.tied_events:,} events are tied in time with another of their user's: "
+                f"{option('order_by')} put {self.tied_events - left:,} in order, and {left:,} are in arbitrary order"
+            )
+        return "\n".join(lines)
 
 
 def by_reason(counts: dict[str, int], unit: str) -> str:

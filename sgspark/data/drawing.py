@@ -19,7 +19,7 @@ from sgspark.config import SamplingConfig
 from sgspark.data.sampling import SamplingTables
 from sgspark.data.sentences import Sentences
 from sgspark.data.triples import Triples, read_only
-from sgspark.hashing import mix, next_random, u64, wide_product
+from sgspark.hashing import mix, mix_each, next_random, u64, wide_product
 from sgspark.jit import jit
 
 CHUNK = 8  # ids in one copy
@@ -44,11 +44,12 @@ class Drawer:
 
     def count(self, sentences: Sentences, epoch: int) -> int:
         """The size of what `draw` would give."""
-        return int(self._subsample(sentences, epoch)[1][-1])
+        ends = self._subsample(sentences, epoch)[1]
+        return int(ends[-1]) - (np.count_nonzero(np.diff(ends)) if self._config.direction == "forward" else 0)
 
     def draw(self, sentences: Sentences, epoch: int) -> Triples:
         keys, (kept, ends) = read_only(sentences.keys), self._subsample(sentences, epoch)
-        size, lengths = ends[-1], np.diff(ends)
+        size, lengths, is_forward = ends[-1], np.diff(ends), self._config.direction == "forward"
         offsets, negatives = np.empty(size + 1, np.int32), np.empty((size, self._config.negatives), np.int32)
         if self._config.baskets:
             most = self._config.mean_contexts
@@ -57,9 +58,14 @@ class Drawer:
         else:
             window = self._config.window
             contexts = np.empty(lengths @ np.minimum(lengths, 2 * window) + CHUNK, np.int32)
-            _windows(keys, epoch, kept, ends, window, offsets, contexts)
+            _windows(keys, epoch, kept, ends, window, is_forward, offsets, contexts)
         _negatives(keys, epoch, ends * self._config.negatives, read_only(self._slots), negatives.ravel())
-        return Triples(kept[:size], offsets, contexts[: offsets[-1]], negatives)
+        triples = Triples(kept[:size], offsets, contexts[: offsets[-1]], negatives)
+        if is_forward:  # nothing predicts a sentence's first word
+            triples = triples.take(np.flatnonzero(np.diff(offsets)))
+        if self._config.shuffles_triples:
+            triples = triples.take(np.argsort(mix_each(keys[:1] + u64(epoch), np.arange(triples.size))))
+        return triples
 
     def _subsample(self, sentences: Sentences, epoch: int) -> tuple[np.ndarray, np.ndarray]:
         """The tokens that are kept, followed by room for a copy to overrun, and the sentences' bounds among them."""
@@ -82,14 +88,14 @@ def _subsample(keys, epoch, ids, offsets, keep, kept, ends):  # type: ignore[no-
 
 
 @jit
-def _windows(keys, epoch, kept, ends, window, offsets, contexts):  # type: ignore[no-untyped-def]
+def _windows(keys, epoch, kept, ends, window, is_forward, offsets, contexts):  # type: ignore[no-untyped-def]
     pairs = offsets[0] = 0
     for s in range(len(keys)):
         state, first, last = mix(keys[s], 3 * epoch + 1), ends[s], ends[s + 1] - 1
         for i in range(first, last + 1):
             state, random = next_random(state)
             reach = 1 + np.int64(wide_product(random, u64(window))[0])
-            before, after = min(reach, i - first), min(reach, last - i)
+            before, after = min(reach, i - first), 0 if is_forward else min(reach, last - i)
             _copy_chunk(contexts, pairs, kept, i - before)
             for j in range(CHUNK, before, CHUNK):
                 _copy_chunk(contexts, pairs + j, kept, i - before + j)

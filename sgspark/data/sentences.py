@@ -17,9 +17,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sgspark.config import SamplingConfig
-from sgspark.data.ragged import cut_lists, locate_items
 from sgspark.data.word_index import WordIndex
 from sgspark.hashing import hash_lists, mix_each
+from sgspark.ragged import cut_lists, locate_items
 from sgspark.text.tokenizer import Tokens
 
 BATCH_TOKENS = 1 << 24

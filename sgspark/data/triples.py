@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sgspark.data.ragged import cut_lists
+from sgspark.ragged import cut_lists, take_lists
 
 
 class Triples(NamedTuple):
@@ -31,6 +31,10 @@ class Triples(NamedTuple):
         """Triples `start` to `stop`, without a copy. Their offsets need not begin at zero."""
         rows = slice(start, stop)
         return Triples(self.centers[rows], self.offsets[start : stop + 1], self.contexts, self.negatives[rows])
+
+    def take(self, rows: np.ndarray) -> "Triples":
+        offsets, contexts = take_lists(self.offsets, self.contexts, rows)
+        return Triples(self.centers[rows], offsets.astype(np.int32), contexts, self.negatives[rows])
 
     def narrowed(self, most: int) -> "Triples":
         """The same pairs, with any triple of more than `most` contexts cut into several that share its negatives."""

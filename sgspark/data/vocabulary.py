@@ -134,6 +134,8 @@ def describe_corpus(
         tokenized=tokenized,
         rows=accounts.rows,
         cuts=accounts.cuts,
+        tied_events=accounts.tied_events or None,
+        unordered_events=accounts.unordered_events or None,
         dropped_rows=_ranked(accounts.dropped_rows),
         dropped_tokens=dropped_tokens,
     )

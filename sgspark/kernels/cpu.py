@@ -17,10 +17,12 @@ import numpy as np
 import xxhash
 from numba import njit
 
+from sgspark import simd
 from sgspark.data.triples import Triples, read_only
 from sgspark.jit import jit
-from sgspark.kernels import simd
-from sgspark.kernels.simd import (
+from sgspark.kernels.weights import Weights
+from sgspark.padding import LINE, row_stride
+from sgspark.simd import (
     SLOTS,
     absolute,
     accumulate,
@@ -41,8 +43,6 @@ from sgspark.kernels.simd import (
     totals,
     zeros,
 )
-from sgspark.kernels.weights import Weights
-from sgspark.padding import LINE, row_stride
 
 MAX_GROUP = 6
 AHEAD = 2  # triples between a row's prefetch and its use

@@ -18,7 +18,7 @@ from sgspark.pipeline.sources import Source, open_source
 
 
 def prepare(request: Request) -> None:
-    config, folder, progress = Config().updated(request.settings), request.output, request.progress
+    config, folder, progress = Config.of(request.settings), request.output, request.progress
     if prepared := find_prepared_folder(request.inputs):
         raise InputError(f"{prepared} is prepared already: give it to `sgspark train`")
     source = open_source(request.inputs, config, folder)

@@ -141,6 +141,8 @@ def _check_settings(config: Config) -> None:
         raise InputError(f"these settings were for the function {function}: give it to {option('tokenizer')}")
     if function and config.tokenizer.pattern:
         raise InputError(f"{option('tokenizer')} and {option('pattern')} each say what a token is: give one of them")
+    if config.sampling.baskets and config.sampling.direction == "forward":
+        raise InputError(f"baskets have no order, so nothing comes next in them: leave out {option('direction')}")
     if config.phrases.passes and config.sampling.baskets:
         raise InputError(
             f"phrases are made of neighbouring tokens, and baskets have no order: leave out {option('phrases')}"

@@ -7,7 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from sgspark.config import TokenizerConfig
-from sgspark.engines.protocol import Dataset
+from sgspark.engines.protocol import Dataset, Engine
+from sgspark.errors import InputError
+from sgspark.option_names import option
 from sgspark.pipeline.run import Run
 from sgspark.pipeline.sources import Source, read
 from sgspark.readers.reader import CorpusKind, Reader
@@ -44,10 +46,19 @@ def tokenize(run: Run, source: Source) -> Tokenized:
     engine = run.engine
     with run.progress.stage("Tokenizing"):
         reader, parsed = read(engine, source)
-        blocks, accounts = reader.finish(engine, parsed)
-        blocks = engine.persist(blocks)
-        sizes = engine.gather(engine.map(blocks, _measure))
-    tokens = sum(size.tokens for size in sizes)
+        return measured(engine, source, reader, *reader.finish(engine, parsed))
+
+
+def measured(engine: Engine, source: Source, reader: Reader, blocks: Dataset, accounts: Accounts) -> Tokenized:
+    blocks = engine.persist(blocks)
+    sizes = engine.gather(engine.map(blocks, _measure))
+    tokens, accounts = sum(size.tokens for size in sizes), sum((size.accounts for size in sizes), accounts)
+    if source.config.sampling.direction == "forward" and accounts.unordered_events > tokens / 2:
+        raise InputError(
+            f"{accounts.unordered_events:,} of the {tokens:,} events are tied in time with another of their user's, so "
+            f"nothing says what comes next: give {option('order_by')} a column that orders them, "
+            f"or leave out {option('direction')}"
+        )
     return Tokenized(
         source=source,
         reader=reader,
@@ -55,7 +66,7 @@ def tokenize(run: Run, source: Source) -> Tokenized:
         tokens=tokens,
         sentences=sum(size.sentences for size in sizes),
         mean_length=sum(size.squared_lengths for size in sizes) / max(1, tokens),
-        accounts=sum((size.accounts for size in sizes), accounts),
+        accounts=accounts,
     )
 
 

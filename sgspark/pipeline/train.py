@@ -62,7 +62,7 @@ def publish(fitted: Fitted, output: Output, work: Location) -> None:
 
 def _open(request: Request) -> tuple[Source | Shards, Output, Location]:
     """The input, the output and the work folder, after every check that needs no engine."""
-    config = Config().updated(request.settings)
+    config = Config.of(request.settings)
     check_not_reserved(request.output)
     work = work_folder(request.output, config.run.work_dir)
     output = Output(request.output, contents.MODEL, request.overwrite)

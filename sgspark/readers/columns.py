@@ -23,7 +23,7 @@ class Column(NamedTuple):
     kind: Kind
 
 
-ColumnRoles: TypeAlias = Mapping[str, Column]  # by role: `corpus`, or `user`, `item` and perhaps `time`
+ColumnRoles: TypeAlias = Mapping[str, Column]  # by role: `corpus`, or `user`, `item` and perhaps `time` and `order`
 TEXT: ColumnRoles = {"corpus": Column("text", "string", "text")}
 
 
@@ -44,6 +44,11 @@ _ROLES = {
     "user": _Role("user", "strings or numbers", ("text", "field", "number")),
     "item": _Role("item", "strings or integers", ("text", "field", "number")),
     "time": _Role("time", "times or numbers", ("text", "field", "number", "time")),
+    "key": _Role("parts.key", "the items' ids", ("text", "field", "number")),
+    "attribute": _Role(
+        "parts.columns", "text, numbers or lists", ("text", "tokens", "field", "number", "time", "other")
+    ),
+    "order": _Role("order_by", "whole numbers", ("text", "field", "number")),
 }
 
 
@@ -64,11 +69,11 @@ def column_names_by_role(config: Config) -> dict[str, str | None]:
             f"a table of events needs {option('user')} and {option('item')}, and takes no {option('column')}: "
             "name those two columns"
         )
-    if not events.time and not config.sampling.baskets:
+    if not events.time and not events.order_by and not config.sampling.baskets:
         raise InputError(
             f"events need {option('time')} to put them in order, or {option('baskets', True)} if they have none"
         )
-    names = {"user": events.user, "item": events.item, "time": events.time}
+    names = {"user": events.user, "item": events.item, "time": events.time, "order": events.order_by}
     return {role: name for role, name in names.items() if name}
 
 
@@ -95,7 +100,7 @@ def mixed_kinds(table: object) -> InputError:
 
 
 def _choose(columns: Sequence[Column], role: str, name: str | None, table: object) -> Column:
-    setting, contents, kinds = _ROLES[role]
+    setting, contents, kinds = _ROLES[role.partition(" ")[0]]  # attributes are numbered
     if name:
         named = [column for column in columns if column.name == name]
         named = named or [column for column in columns if normalized_name(column.name) == normalized_name(name)]

@@ -13,7 +13,9 @@ from sgspark.readers.rows import Rows
 from sgspark.readers.times import Readings, TimeClues, find_clues, nanoseconds
 from sgspark.text.accounts import Accounts, RowLoss
 
-NO_EVENTS = pa.schema([("user", pa.large_string()), ("time", pa.int64()), ("item", pa.large_string())]).empty_table()
+NO_EVENTS = pa.schema(
+    [("user", pa.large_string()), ("time", pa.int64()), ("item", pa.large_string()), ("order", pa.int64())]
+).empty_table()
 _STRINGS = (pa.string(), pa.large_string())
 _SCIENTIFIC_NOTATION = r"^\d[.,]\d+[eE]\+\d+$"
 _LOSS_IF_MISSING: dict[str, RowLoss] = {"user": "no_user", "time": "no_time", "item": "no_item"}
@@ -57,8 +59,9 @@ def to_events(rows: Rows, config: Config) -> Events:
         )
     accounts.dropped_rows["malformed"] += len(unreadable)
 
-    users, items = _exact_ids(table, "user"), _exact_ids(table, "item")
-    events = pa.table([users, times.day_first, items], NO_EVENTS.schema).filter(readable)
+    users, items = exact_ids(table["user"], "user"), exact_ids(table["item"], "item")
+    order = _whole_numbers(table["order"], config) if config.events.order_by else no_times
+    events = pa.table([users, times.day_first, items, order], NO_EVENTS.schema).filter(readable)
     month_first = None if np.array_equal(times.day_first, times.month_first) else times.month_first[readable]
     return Events(events, month_first, BlockSummary(events=len(events), clues=clues, accounts=accounts))
 
@@ -78,9 +81,21 @@ def _is_filled(column: pa.ChunkedArray) -> pa.ChunkedArray:
     return pc.invert(column.is_null(nan_is_null=True))
 
 
-def _exact_ids(table: pa.Table, role: str) -> pa.ChunkedArray:
+def _whole_numbers(column: pa.ChunkedArray, config: Config) -> pa.ChunkedArray:
+    """An event with none comes last."""
+    try:
+        if column.type in _STRINGS:
+            column = pc.if_else(pc.equal(column, ""), None, pc.replace_substring_regex(column, r"\.0*$", ""))
+        return pc.if_else(column.is_null(nan_is_null=True), None, column).cast(pa.int64()).fill_null(2**63 - 1)
+    except pa.ArrowInvalid as error:
+        raise InputError(
+            f"{option('order_by')} needs whole numbers, and the column {config.events.order_by} has others ({error}): "
+            "name a line number or an event's serial number"
+        ) from None
+
+
+def exact_ids(ids: pa.ChunkedArray, role: str) -> pa.ChunkedArray:
     """A column's ids as strings. Refuses ids that have lost digits, since several would have become one."""
-    ids = table[role]
     if pa.types.is_floating(ids.type):  # pandas makes floats of integers if any is missing
         numbers = ids.to_numpy()
         is_exact = (np.floor(numbers) == numbers) & (np.spacing(np.abs(numbers)) <= 1)

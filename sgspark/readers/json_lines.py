@@ -76,8 +76,10 @@ def read(split: Split, config: InputConfig, roles: ColumnRoles, accounts: Accoun
 
 def _to_table(records: list[dict[str, Any]], roles: ColumnRoles) -> pa.Table:
     arrays = {}
-    for role, (name, _, kind) in roles.items():
+    for role, (name, type_name, kind) in roles.items():
         values = [record[name] if name in record else _value_by_normalized_key(record, name) for record in records]
+        if type_name == "boolean":
+            values = [value if value is None else str(value).lower() for value in values]
         if kind == "tokens" and str in set(map(type, values)):
             raise TypeError("a string is not an array")  # Arrow would take it as one of characters
         arrays[role] = pa.array(values, pa.list_(pa.string()) if kind == "tokens" else pa.string())

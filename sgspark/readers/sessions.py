@@ -35,36 +35,63 @@ class Sessions(NamedTuple):
 
 def make_sessions(engine: Engine, events: Dataset, config: Config) -> tuple[Dataset, Accounts]:
     """Blocks of tokens from blocks of `Events`, and the accounts of the rows that were read."""
+    by_user, accounts = group_by_user(engine, events, config)
+    return sessions_of(engine, by_user, config), accounts
+
+
+def group_by_user(engine: Engine, events: Dataset, config: Config) -> tuple[Dataset, Accounts]:
+    """Tables of events from blocks of `Events`, with all those of one user in one partition."""
     events = engine.persist(events)
     summaries = engine.gather(engine.map(events, lambda blocks: (block.summary for block in blocks)))
     clues = [summary.clues for summary in summaries if summary.clues]
     month_first = is_month_first(clues)
-    has_gap = bool(config.events.time and seconds(config.events.gap))
-    if has_gap and not config.events.time_format:  # with no gap only the order matters, and any unit gives the same
+    if _has_gap(config) and not config.events.time_format:  # with no gap, any unit gives the same order
         check_are_seconds(clues)
 
     total = sum(summary.events for summary in summaries)
     parts = max(min(engine.slots, total // MIN_EVENTS_PER_TASK), 1 + total // EVENTS_PER_TASK)
     tables = engine.map(events, functools.partial(_with_date_order, month_first=month_first))
-    by_user = engine.shuffle(tables, _user_keys, parts)
-    sessions = engine.map(by_user, lambda tables: [to_sessions(_in_batches(tables), config)])
-    if has_gap:
+    return engine.shuffle(tables, _user_keys, parts), sum((summary.accounts for summary in summaries), Accounts())
+
+
+def sessions_of(engine: Engine, by_user: Dataset, config: Config) -> Dataset:
+    """Blocks of tokens."""
+    sessions = engine.map(by_user, lambda tables: [to_sessions(tables, config)])
+    if _has_gap(config):
         sessions = engine.persist(sessions)
         _check_gap(engine, sessions, config)
-    blocks = engine.map(sessions, lambda parts: (part.tokens for part in parts))
-    return blocks, sum((summary.accounts for summary in summaries), Accounts())
+    return engine.map(sessions, lambda parts: (part.tokens for part in parts))
+
+
+def in_order(tables: Iterable[pa.Table], config: Config, accounts: Accounts) -> tuple[pa.Table, np.ndarray]:
+    """Given all the events of some users, those that count, by user and time, and which of them are a user's first."""
+    events = _collect(_in_batches(tables), config.events.max_per_user, accounts)
+    order, starts_user = _sort_and_cap(events, config.events.max_per_user, accounts)
+    return events.take(order).combine_chunks(), starts_user
+
+
+def starts_of_instants(events: pa.Table, starts_user: np.ndarray, columns: Iterable[str]) -> np.ndarray:
+    """Which of the sorted `events` differ from the one before in their user or in one of `columns`."""
+    starts = starts_user.copy()
+    for values in (events[name].to_numpy() for name in columns):
+        starts[1:] |= values[1:] != values[:-1]
+    return starts
 
 
 def to_sessions(tables: Iterable[pa.Table], config: Config) -> Sessions:
     """Given all the events of some users, a sentence for each of their sessions."""
     accounts = Accounts()
-    events = _collect(tables, config.events.max_per_user, accounts)
-    order, starts_user = _sort_and_cap(events, config.events.max_per_user, accounts)
-    items = events["item"].take(order).combine_chunks()
+    events, starts_user = in_order(tables, config, accounts)
+    items = events["item"].combine_chunks()
+    if not config.sampling.baskets:
+        accounts.tied_events, accounts.unordered_events = (
+            len(events) - _count_singles(starts_of_instants(events, starts_user, columns))
+            for columns in (["time"], ["time", "order"])
+        )
 
     starts_session = starts_user.copy()
     if gap := seconds(config.events.gap):
-        pauses = np.diff(events["time"].to_numpy()[order]).view(np.uint64)  # centuries would overflow int64
+        pauses = np.diff(events["time"].to_numpy()).view(np.uint64)  # centuries would overflow int64
         starts_session[1:] |= pauses > round(gap * UNITS["s"])
     one_event_users = _count_singles(starts_user)
     isolated_events = _count_singles(starts_session) - one_event_users
@@ -79,7 +106,7 @@ def to_sessions(tables: Iterable[pa.Table], config: Config) -> Sessions:
     check_limits(tokens, config)
     return Sessions(
         tokens._replace(accounts=accounts.take()),
-        repeat_user_events=len(order) - one_event_users,
+        repeat_user_events=len(events) - one_event_users,
         isolated_events=isolated_events,
     )
 
@@ -105,13 +132,13 @@ def _collect(tables: Iterable[pa.Table], max_per_user: int | None, accounts: Acc
 def _sort_and_cap(events: pa.Table, cap: int | None, accounts: Accounts) -> tuple[np.ndarray, np.ndarray]:
     """The rows of each user's latest `cap` events, sorted by user and time, and which of them are a user's first.
 
-    A hash breaks ties in time. If the item's id broke them, items with similar ids would always be neighbours.
+    A hash breaks any ties that remain. If the item's id broke them, items with similar ids would always be neighbours.
     """
     if not len(events):
         return np.empty(0, np.int64), np.empty(0, bool)
     user = events["user"].combine_chunks().dictionary_encode().indices.to_numpy()
     tie_breaker = mix_each(_user_keys(events), hash_words(events["item"].combine_chunks()))
-    order = np.lexsort((tie_breaker, events["time"].to_numpy(), user))
+    order = np.lexsort((tie_breaker, events["order"].to_numpy(), events["time"].to_numpy(), user))
     if cap and len(order) > cap:
         # An event is among its user's latest if the event `cap` places later is another user's.
         kept = np.append(user[order[:-cap]] != user[order[cap:]], np.ones(cap, bool))
@@ -135,9 +162,13 @@ def _check_gap(engine: Engine, sessions: Dataset, config: Config) -> None:
         )
 
 
+def _has_gap(config: Config) -> bool:
+    return bool(config.events.time and seconds(config.events.gap))
+
+
 def _count_singles(starts: np.ndarray) -> int:
     """The number of groups of one event, given which events start a group."""
-    return int(np.count_nonzero(starts & np.append(starts[1:], True)))
+    return int(np.count_nonzero(starts & np.append(starts[1:], True)[: len(starts)]))
 
 
 def _user_keys(events: pa.Table) -> np.ndarray:

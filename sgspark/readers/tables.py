@@ -21,7 +21,7 @@ from sgspark.readers.lines import Split, check_not_empty, read_lines
 from sgspark.readers.sniffing import check_contents
 from sgspark.text.accounts import Accounts
 
-_FORMAT_MODULES: dict[str, ModuleType] = {
+FORMAT_MODULES: dict[str, ModuleType] = {
     "jsonl": json_lines,
     "csv": delimited,
     "tsv": delimited,
@@ -38,7 +38,7 @@ def choose_columns(files: Sequence[InputFile], config: Config) -> ColumnRoles | 
     formats = [(file.location, format_of(file.location, config.input)) for file in files if file.size]
     if not given or any(format != "text" for _, format in formats):
         check_contents(files, config)
-    tables = [(file, _FORMAT_MODULES[format]) for file, format in formats if format != "text"]
+    tables = [(file, FORMAT_MODULES[format]) for file, format in formats if format != "text"]
     for file, module in tables:
         if found := module.columns(file, config.input, given):
             return choose(found, names, file)
@@ -58,7 +58,7 @@ def read_tables(
     for format, same_format in itertools.groupby(splits, lambda split: format_of(split.file, config)):
         if format != "text":
             for split in same_format:
-                for table in _FORMAT_MODULES[format].read(split, config, roles, accounts):
+                for table in FORMAT_MODULES[format].read(split, config, roles, accounts):
                     yield validated(table, split.file, config, accounts)
         elif corpus_kind(roles) is CorpusKind.TEXT:
             for lines in read_lines(same_format, config.encoding, config.skip_undecodable, accounts):

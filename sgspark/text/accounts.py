@@ -26,6 +26,8 @@ TokenLoss = Literal[
 class Accounts:
     rows: int = 0
     cuts: int = 0  # made in very long rows, each of which adds a sentence
+    tied_events: int = 0  # that share their user and their time with another
+    unordered_events: int = 0  # those of them that `order_by` does not tell apart either
     dropped_rows: Counter[RowLoss] = field(default_factory=Counter)
     dropped_tokens: Counter[TokenLoss] = field(default_factory=Counter)
 
@@ -33,6 +35,8 @@ class Accounts:
         return Accounts(
             rows=self.rows + other.rows,
             cuts=self.cuts + other.cuts,
+            tied_events=self.tied_events + other.tied_events,
+            unordered_events=self.unordered_events + other.unordered_events,
             dropped_rows=self.dropped_rows + other.dropped_rows,
             dropped_tokens=self.dropped_tokens + other.dropped_tokens,
         )
@@ -50,6 +54,6 @@ class Accounts:
     def take(self) -> "Accounts":
         """Return the counts so far, and reset these accounts."""
         taken = self + Accounts()
-        self.rows = self.cuts = 0
+        self.rows = self.cuts = self.tied_events = self.unordered_events = 0
         self.dropped_rows, self.dropped_tokens = Counter(), Counter()
         return taken

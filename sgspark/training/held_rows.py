@@ -42,7 +42,9 @@ class HeldRows:
 
     def initialize(self, seed: int) -> None:
         draw_first_inputs(self._hot[INPUT], np.random.default_rng(seed))
-        draw_first_inputs(self._owned[INPUT, : len(self.owned_words)], np.random.default_rng([seed, 1 + self._group.rank]))
+        draw_first_inputs(
+            self._owned[INPUT, : len(self.owned_words)], np.random.default_rng([seed, 1 + self._group.rank])
+        )
         self.table.matrices[OUTPUT, : self.first_borrowed] = 0
 
     def fill(self, words: range, read: Callable[[int], np.ndarray]) -> None:
