@@ -9,7 +9,7 @@ from sgspark.version import VERSION as __version__
 
 if TYPE_CHECKING:
     from sgspark import evaluate
-    from sgspark.api import dry_run, neighbors, prepare, retrain, train
+    from sgspark.api import backtest, dry_run, extend, neighbors, prepare, recommend, retrain, train, tune
     from sgspark.model.embeddings import Embeddings
     from sgspark.model.files import load
     from sgspark.model.importing import import_vectors
@@ -27,16 +27,20 @@ __all__ = [
     "Store",
     "UnknownWordError",
     "__version__",
+    "backtest",
     "dry_run",
     "evaluate",
+    "extend",
     "import_vectors",
     "load",
     "neighbors",
     "plot",
     "prepare",
+    "recommend",
     "report",
     "retrain",
     "train",
+    "tune",
 ]
 
 # Loaded on first use, so that a query never imports Spark and a worker never imports the driver's packages.
@@ -46,6 +50,10 @@ _MODULE_OF = {
     "retrain": "api",
     "neighbors": "api",
     "dry_run": "api",
+    "recommend": "api",
+    "extend": "api",
+    "tune": "api",
+    "backtest": "api",
     "Store": "store.versions",
     "load": "model.files",
     "Embeddings": "model.embeddings",

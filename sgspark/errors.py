@@ -77,6 +77,12 @@ class UnknownWordError(InputError, KeyError):
     """A query named a word that the model lacks."""
 
 
+def missing_package(error: ModuleNotFoundError) -> InputError:
+    return InputError(
+        f"this needs the package {error.name}, which is not installed: install sgspark with its dependencies"
+    )
+
+
 def did_you_mean(name: str, known: Iterable[str]) -> str:
     """A clause that offers the nearest of the `known` spellings, whatever their case, or nothing if none is near."""
     spellings = {spelling.lower(): spelling for spelling in reversed(list(known))}

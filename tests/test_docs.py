@@ -116,6 +116,12 @@ def write_item_inputs(folder):
     write_lines(folder / "ratings.dat", (f"{e['visitor']}::{numbers[e['sku']]}::5::{e['ts']}" for e in events))
     write_lines(folder / "order_lines.csv", ["order_id,product", *(f"{e['visitor']},{e['sku']}" for e in events)])
     write_lines(folder / "baskets.txt", map(",".join, baskets))
+    lines = [
+        f"{e['visitor']},{n % 8},c{e['visitor'] % 50},{1_700_000_000 + 7200 * e['visitor']},{e['sku']}"
+        for n, e in enumerate(events)
+    ]
+    write_lines(folder / "orders.csv", ["order,line,customer,time,sku", *lines])
+    write_lines(folder / "catalogue.csv", ["sku,title,department", *(f"{sku},A mug,{sku[4]}" for sku in numbers)])
     write_lines(folder / "in-stock.txt", topics[0])
 
 

@@ -1,4 +1,4 @@
-"""The commands that make files for other tools, or a model from theirs: `export`, `import` and `neighbors`."""
+"""The commands that make files of a model, or a model of files: `export`, `import`, `extend` and `neighbors`."""
 
 import argparse
 from typing import Any
@@ -10,24 +10,31 @@ from sgspark.cli.options import (
     add_output,
     add_quiet,
     add_ranking,
+    add_score,
+    add_setting_flags,
     filter_of,
+    given_flags,
     metavar_of,
 )
 from sgspark.config.settings import find_setting
 from sgspark.model import EXPORTS, IMPORTS
 from sgspark.progress import Progress
 
+EXTEND_SETTINGS = ("subwords", "attributes", "parts.key", "parts.columns", "parts.title", "encoding")
+
 
 def add_commands(commands: Any) -> None:
     _add_neighbors(commands)
     _add_export(commands)
     _add_import(commands)
+    _add_extend(commands)
 
 
 def _add_neighbors(commands: Any) -> None:
     parser = add_model_command(commands, "neighbors", _neighbors, "write a table of every word's nearest neighbours")
     add_output(parser, "TABLE", "folder of Parquet files to write")
     add_ranking(parser)
+    add_score(parser, "cosine")
     device = find_setting("device")
     parser.add_argument(
         "--device",
@@ -58,11 +65,28 @@ def _add_import(commands: Any) -> None:
     parser.add_argument("--skip-bad-words", action="store_true", help="skip words that are not valid in the encoding")
 
 
+def _add_extend(commands: Any) -> None:
+    summary = "fit a finished model to subwords or attributes, or add new items to one that has attributes"
+    parser = add_model_command(commands, "extend", _extend, summary)
+    add_output(parser, "NEW", "folder to save the extended model in")
+    add_setting_flags(parser, EXTEND_SETTINGS)
+    add_quiet(parser)
+
+
+def _extend(options: argparse.Namespace) -> None:
+    settings = given_flags(options, EXTEND_SETTINGS)
+    model = sgspark.extend(
+        options.model, options.output, config=settings, overwrite=options.overwrite, quiet=options.quiet
+    )
+    Progress(options.quiet).say(f"Saved {len(model):,} vectors of dimension {model.dim} in {options.output}")
+
+
 def _neighbors(options: argparse.Namespace) -> None:
     sgspark.neighbors(
         options.model,
         options.output,
         options.k,
+        score=options.score,
         device=options.device,
         master=options.master,
         work_dir=options.work_dir,

@@ -11,12 +11,12 @@ from sgspark.cli.options import (
     add_model_command,
     add_optional_words,
     add_output,
-    help_text,
-    metavar_of,
+    add_score,
+    add_setting_flags,
+    given_flags,
     print_json,
     print_table,
 )
-from sgspark.config.settings import find_setting
 from sgspark.errors import InputError, printable
 from sgspark.reporting import MAP_WORDS
 
@@ -25,13 +25,10 @@ if TYPE_CHECKING:
     from sgspark.model.embeddings import Embeddings
 
 # The settings of `train` that also say how to read held-out data.
-READING_SETTINGS = [
-    find_setting(keyword)
-    for keyword in (
-        *("format", "encoding", "column", "skip_undecodable", "skip_malformed", "tokenizer"),
-        *("user", "time", "item", "gap", "time_format", "collapse_repeats", "max_per_user", "baskets"),
-    )
-]
+READING_SETTINGS = (
+    *("format", "encoding", "column", "skip_undecodable", "skip_malformed", "tokenizer"),
+    *("user", "time", "item", "order_by", "gap", "time_format", "collapse_repeats", "max_per_user", "baskets"),
+)
 TEST_DATA_HELP = {
     "pairs": "word similarity, from lines of `WORD WORD RATING`: how well cosines correlate with the ratings",
     "analogies": "accuracy on analogies, from lines of `A B C D` as in questions-words.txt",
@@ -67,7 +64,13 @@ def _add_test_data(parser: argparse.ArgumentParser) -> None:
     for name, help in TEST_DATA_HELP.items():
         scores.add_argument(f"--{name}", nargs="+", action="extend", default=[], metavar="FILE", help=help)
     scores.add_argument(
-        "-k", type=int, default=10, help="for --sessions, measure recall among K neighbours (default: %(default)s)"
+        "-k", type=int, default=10, help="for --sessions, measure recall among the best K (default: %(default)s)"
+    )
+    add_score(scores, default=None)
+    scores.add_argument(
+        "--holdout",
+        metavar="PERIOD",
+        help="score only the last PERIOD of --sessions, such as 30d or 10%%, training as MODEL on the rest",
     )
     scores.add_argument(
         "--restrict-vocab",
@@ -81,12 +84,7 @@ def _add_test_data(parser: argparse.ArgumentParser) -> None:
         "how to read --text and --sessions",
         "As in `sgspark train`. The columns, gap, time format, repeats and baskets default to the model's own.",
     )
-    for setting in READING_SETTINGS:
-        flag, help = f"--{setting.flag}", help_text(setting.help)
-        if setting.value_type is bool:
-            reading.add_argument(flag, action=argparse.BooleanOptionalAction, help=help)
-        else:
-            reading.add_argument(flag, metavar=metavar_of(setting), help=help)
+    add_setting_flags(reading, READING_SETTINGS)
 
 
 def _scores(model: "Embeddings", options: argparse.Namespace) -> list["Score"]:
@@ -95,14 +93,18 @@ def _scores(model: "Embeddings", options: argparse.Namespace) -> list["Score"]:
     matching: dict[str, Any] = {"case_insensitive": not options.match_case}
     if options.restrict_vocab is not None:
         matching["restrict_vocab"] = options.restrict_vocab
-    flags = {setting.keyword: getattr(options, setting.keyword) for setting in READING_SETTINGS}
-    reading = {keyword: value for keyword, value in flags.items() if value is not None}
+    reading = given_flags(options, READING_SETTINGS)
     scores = [evaluate.word_pairs(model, file, **matching) for file in options.pairs]
     scores += [evaluate.analogies(model, file, **matching) for file in options.analogies]
     if options.text:
         scores.append(evaluate.held_out_loss(model, options.text, **reading))
-    if options.sessions:
-        scores.append(evaluate.next_item_recall(model, options.sessions, options.k, **reading))
+    if options.holdout and not options.sessions:
+        raise InputError("--holdout needs the events to cut it from: give --sessions")
+    if options.holdout:
+        score = options.score or "predict"
+        scores.append(sgspark.backtest(model, options.sessions, options.holdout, options.k, score=score, **reading))
+    elif options.sessions:
+        scores.append(evaluate.next_item_recall(model, options.sessions, options.k, score=options.score, **reading))
     return scores
 
 

@@ -9,9 +9,9 @@ import sys
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
-from sgspark.cli import conversion, evaluate, queries, stores, training
+from sgspark.cli import conversion, evaluate, items, queries, stores, training
 from sgspark.cli.signals import REASONS, StopOnSignal
-from sgspark.errors import FrozenError, InputError, SgsparkError, did_you_mean, one_line
+from sgspark.errors import FrozenError, InputError, SgsparkError, did_you_mean, missing_package, one_line
 from sgspark.option_names import Value, spelling_options
 from sgspark.progress import Progress
 from sgspark.version import VERSION
@@ -42,7 +42,7 @@ def build_parser() -> Parser:
     )
     parser.add_argument("--version", action="version", version=f"sgspark {VERSION}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (training, queries, evaluate, conversion, stores):
+    for module in (training, queries, items, evaluate, conversion, stores):
         module.add_commands(commands)
     return parser
 
@@ -81,6 +81,8 @@ def _exit_for(error: BaseException) -> None:
     if isinstance(error, FrozenError):
         Progress().say(f"sgspark: error: {error}")
         os._exit(error.exit_code)  # an ordinary exit would wait for the frozen thread
+    if isinstance(error, ModuleNotFoundError):
+        error = missing_package(error)
     if isinstance(error, SgsparkError):
         _fail(str(error), error.exit_code)
     if isinstance(error, BrokenPipeError):  # the output's reader, such as `head`, has all that it wants

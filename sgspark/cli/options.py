@@ -5,7 +5,7 @@ import json
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from sgspark.config.settings import Setting
+from sgspark.config.settings import Setting, find_setting
 from sgspark.errors import CONTROL_CHARACTERS, escaped
 
 if TYPE_CHECKING:
@@ -49,11 +49,35 @@ def add_quiet(parser: argparse.ArgumentParser) -> None:
 
 
 def add_ranking(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("-k", type=int, default=10, help="number of neighbours to list (default: %(default)s)")
+    parser.add_argument("-k", type=int, default=10, help="number of answers to list (default: %(default)s)")
     parser.add_argument(
         "--candidates", metavar="FILE", help="list only words from this file: one on each line, or Parquet"
     )
     parser.add_argument("--min-count", type=int, metavar="N", help="list only words seen at least N times")
+
+
+def add_score(parser: Any, default: str | None) -> None:
+    parser.add_argument(
+        "--score",
+        default=default,
+        type=str.lower,
+        metavar="cosine|predict",
+        help=f"rank by likeness, or by how likely the model finds them together (default: {default or 'predict'})",
+    )
+
+
+def add_setting_flags(parser: Any, keywords: Sequence[str]) -> None:
+    """Some of `train`'s flags. `given_flags` reads them back."""
+    for setting in map(find_setting, keywords):
+        flag, help = f"--{setting.flag or setting.key}", help_text(setting.help)
+        if setting.value_type is bool:
+            parser.add_argument(flag, dest=setting.keyword, action=argparse.BooleanOptionalAction, help=help)
+        else:
+            parser.add_argument(flag, dest=setting.keyword, metavar=metavar_of(setting), help=help)
+
+
+def given_flags(options: argparse.Namespace, keywords: Sequence[str]) -> dict[str, Any]:
+    return {keyword: value for keyword in keywords if (value := getattr(options, keyword)) is not None}
 
 
 def metavar_of(setting: Setting) -> str:

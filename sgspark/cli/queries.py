@@ -4,7 +4,15 @@ import argparse
 from typing import TYPE_CHECKING, Any
 
 import sgspark
-from sgspark.cli.options import add_json, add_model_command, add_optional_words, add_ranking, filter_of, print_json
+from sgspark.cli.options import (
+    add_json,
+    add_model_command,
+    add_optional_words,
+    add_ranking,
+    add_score,
+    filter_of,
+    print_json,
+)
 from sgspark.errors import InputError, printable
 
 if TYPE_CHECKING:
@@ -18,6 +26,7 @@ def add_commands(commands: Any) -> None:
         "--vector", action="append", default=[], metavar="'X Y ...'", help="a vector to look up, as its numbers"
     )
     add_ranking(similar)
+    add_score(similar, "cosine")
 
     vector = add_model_command(commands, "vector", _vector, "print the vectors of words, or the mean vectors of texts")
     _add_queries(vector)
@@ -67,12 +76,12 @@ def _parse_vector(numbers: str) -> list[float]:
 def _similar(options: argparse.Namespace) -> None:
     model = sgspark.load(options.model)
     queries = _queries(model, options)
-    rankings = model.most_similar_batch(queries.values(), options.k, **filter_of(options))
+    rankings = model.most_similar_batch(queries.values(), options.k, score=options.score, **filter_of(options))
     found = dict(zip(queries, rankings, strict=True))
     if options.json:
-        print_json({name: _records(ranking) for name, ranking in found.items()})
+        print_json({name: records(model, ranking) for name, ranking in found.items()})
     else:
-        print("\n\n".join(f"{printable(name)}\n{_listing(ranking)}" for name, ranking in found.items()))
+        print("\n\n".join(f"{_titled(model, name)}\n{listing(model, ranking)}" for name, ranking in found.items()))
 
 
 def _vector(options: argparse.Namespace) -> None:
@@ -94,11 +103,12 @@ def _similarity(options: argparse.Namespace) -> None:
 
 
 def _analogy(options: argparse.Namespace) -> None:
-    ranking = sgspark.load(options.model).analogy(options.a, options.b, options.c, options.k, **filter_of(options))
+    model = sgspark.load(options.model)
+    ranking = model.analogy(options.a, options.b, options.c, options.k, **filter_of(options))
     if options.json:
-        print_json(_records(ranking))
+        print_json(records(model, ranking))
     else:
-        print(_listing(ranking))
+        print(listing(model, ranking))
 
 
 def _info(options: argparse.Namespace) -> None:
@@ -121,9 +131,19 @@ def _two_columns(table: dict[str, str]) -> str:
     return "\n".join(f"{printable(name):23} {printable(value)}" for name, value in table.items())
 
 
-def _records(ranking: "Ranking") -> list[dict[str, Any]]:
-    return [{"word": word, "similarity": round(cosine, 6)} for word, cosine in ranking]
+def records(
+    model: "Embeddings", ranking: "Ranking", names: tuple[str, str] = ("word", "similarity")
+) -> list[dict[str, Any]]:
+    titles = [{"title": model.title(word)} if model.has_titles else {} for word, _ in ranking]
+    return [
+        {names[0]: word, names[1]: round(score, 6)} | title
+        for (word, score), title in zip(ranking, titles, strict=True)
+    ]
 
 
-def _listing(ranking: "Ranking") -> str:
-    return "\n".join(f"{cosine:7.3f}  {printable(word)}" for word, cosine in ranking)
+def listing(model: "Embeddings", ranking: "Ranking") -> str:
+    return "\n".join(f"{score:7.3f}  {_titled(model, word)}" for word, score in ranking)
+
+
+def _titled(model: "Embeddings", word: str) -> str:
+    return "  ".join(map(printable, [word, title] if (title := model.title(word)) else [word]))

@@ -33,7 +33,12 @@ from sgspark.config.sections import (
 PREPARE_SECTIONS = ("input", "events", "tokenizer", "phrases", "vocabulary", "sampling")  # all that shards depend on
 ITEM_TOKENIZER = {"tokenizer.split": "items", "tokenizer.lowercase": False}
 # Chosen on the two shops of docs/performance.md, by the month before the one that is scored there.
-ITEM_DEFAULTS: dict[str, Any] = {"vocabulary.min_count": 1, "sampling.window": 3, "sampling.negatives": 15}
+ITEM_DEFAULTS: dict[str, Any] = {
+    "vocabulary.min_count": 1,
+    "sampling.window": 3,
+    "sampling.negatives": 17,
+    "sampling.exponent": 0.5,
+}
 
 # Only a new `Config()` holds this very object. A stored config may hold an equal one, and that counts as a choice.
 _UNSET_TOKENIZER = TokenizerConfig()

@@ -190,8 +190,11 @@ class SamplingConfig:
     basket_contexts: int | None = setting(
         None, "Context items drawn for each item from the rest of its basket (default: 5)", limits=(1, MAX_BASKET_ITEMS)
     )
-    shuffles_triples: bool = setting(
-        False, "Shuffle the triples of nearby sentences together. It helps items, and costs speed on a large vocabulary"
+    # Formats 1 and 2 have None here, and there it stands for no thinning.
+    basket_size: int | None = setting(
+        None,
+        "Thin a basket to about this many items in each epoch, so that bulk orders do not dominate (default: 20)",
+        limits=(2, MAX_BASKET_ITEMS),
     )
     automatic: tuple[str, ...] = ()  # the keys of the settings that were chosen for the corpus, and not by the user
 

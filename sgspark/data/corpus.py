@@ -8,7 +8,7 @@ from sgspark.io.checksums import FileDigest, write_table
 from sgspark.io.location import Location
 from sgspark.option_names import option
 
-VOCABULARY = "vocab.parquet"
+VOCABULARY, COMPANIONS = "vocab.parquet", "companions.parquet"
 
 
 @dataclass(frozen=True)

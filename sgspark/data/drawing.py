@@ -19,7 +19,7 @@ from sgspark.config import SamplingConfig
 from sgspark.data.sampling import SamplingTables
 from sgspark.data.sentences import Sentences
 from sgspark.data.triples import Triples, read_only
-from sgspark.hashing import mix, mix_each, next_random, u64, wide_product
+from sgspark.hashing import mix, next_random, u64, wide_product
 from sgspark.jit import jit
 
 CHUNK = 8  # ids in one copy
@@ -45,7 +45,7 @@ class Drawer:
     def count(self, sentences: Sentences, epoch: int) -> int:
         """The size of what `draw` would give."""
         ends = self._subsample(sentences, epoch)[1]
-        return int(ends[-1]) - (np.count_nonzero(np.diff(ends)) if self._config.direction == "forward" else 0)
+        return int(ends[-1] - (np.count_nonzero(np.diff(ends)) if self._config.direction == "forward" else 0))
 
     def draw(self, sentences: Sentences, epoch: int) -> Triples:
         keys, (kept, ends) = read_only(sentences.keys), self._subsample(sentences, epoch)
@@ -63,8 +63,6 @@ class Drawer:
         triples = Triples(kept[:size], offsets, contexts[: offsets[-1]], negatives)
         if is_forward:  # nothing predicts a sentence's first word
             triples = triples.take(np.flatnonzero(np.diff(offsets)))
-        if self._config.shuffles_triples:
-            triples = triples.take(np.argsort(mix_each(keys[:1] + u64(epoch), np.arange(triples.size))))
         return triples
 
     def _subsample(self, sentences: Sentences, epoch: int) -> tuple[np.ndarray, np.ndarray]:
@@ -72,16 +70,22 @@ class Drawer:
         keys, ids, offsets = map(read_only, sentences)
         kept = np.empty(len(ids) + CHUNK, np.int32)
         ends = np.zeros(len(offsets), np.int64)
-        _subsample(keys, epoch, ids, offsets, read_only(self._keep), kept, ends)
+        most = self._config.basket_size if self._config.baskets else None
+        _subsample(keys, epoch, ids, offsets, read_only(self._keep), most or len(ids), kept, ends)
         return kept, ends
 
 
 @jit
-def _subsample(keys, epoch, ids, offsets, keep, kept, ends):  # type: ignore[no-untyped-def]
+def _subsample(keys, epoch, ids, offsets, keep, most, kept, ends):  # type: ignore[no-untyped-def]
     for s in range(len(keys)):
         state, size = mix(keys[s], 3 * epoch), ends[s]
+        length = offsets[s + 1] - offsets[s]
         for i in range(offsets[s], offsets[s + 1]):
             state, random = next_random(state)
+            if length > most:
+                if wide_product(random, u64(length))[0] >= u64(most):
+                    continue
+                state, random = next_random(state)
             word = kept[u64(size)] = ids[u64(i)]
             size += random >> u64(1) < keep[u64(min(word, len(keep) - 1))]
         ends[s + 1] = size if size > ends[s] + 1 else ends[s]

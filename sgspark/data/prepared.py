@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from sgspark.config import Config
-from sgspark.data.corpus import VOCABULARY, Corpus, write_vocabulary
+from sgspark.data.corpus import COMPANIONS, VOCABULARY, Corpus, write_vocabulary
 from sgspark.data.count_classes import CountClasses
 from sgspark.data.drawing import Drawer
 from sgspark.data.sampling import SamplingTables
@@ -33,13 +33,14 @@ class Prepared:
     vocabulary: FileDigest
     shards: list[Shard]
     phrases: FileDigest | None = None
+    companions: FileDigest | None = None
 
     def epoch(self, epoch: int) -> list[Shard]:
         return sorted(shard for shard in self.shards if shard.epoch == epoch)
 
     def check_files(self, folder: Location, epochs: int) -> None:
         """Find a missing or truncated file now, not hours into training."""
-        digests = {VOCABULARY: self.vocabulary, PHRASES: self.phrases}
+        digests = {VOCABULARY: self.vocabulary, PHRASES: self.phrases, COMPANIONS: self.companions}
         for name, digest in digests.items():
             if digest:
                 read_checked(folder / name, digest)

@@ -17,6 +17,7 @@ from sgspark.io.listing import InputFile, find_files
 from sgspark.io.location import PathLike
 from sgspark.model.embeddings import Embeddings
 from sgspark.option_names import option
+from sgspark.ragged import list_numbers
 from sgspark.readers.reader import CorpusKind, Reader
 from sgspark.readers.rows import exact_tokens
 from sgspark.text.accounts import Accounts
@@ -67,14 +68,9 @@ def read_blocks(reader: Reader, files: Sequence[InputFile]) -> Iterator[Tokens]:
         raise _nothing_to_score(reader, files)
 
 
-def sentence_numbers(block: Tokens) -> np.ndarray:
-    """The sentence that each token lies in."""
-    return np.repeat(np.arange(len(block.offsets) - 1), np.diff(block.offsets))
-
-
 def step_positions(block: Tokens) -> np.ndarray:
     """The position of each token that a different one follows in the same sentence."""
-    sentence = sentence_numbers(block)
+    sentence = list_numbers(block.offsets)
     return np.flatnonzero((sentence[:-1] == sentence[1:]) & (block.ids[:-1] != block.ids[1:]))
 
 
@@ -148,7 +144,7 @@ def _with_columns_that_fit(files: Sequence[InputFile], trained: Config, given: M
     if not given.get("input.column"):
         if reader := _reader_if_columns_fit(files, config):
             return reader
-        without_time = config.updated({"time": None, "baskets": True})
+        without_time = config.updated({"time": None, "order_by": None, "baskets": True})
         may_drop_time = config.events.user and not given.get("events.time")
         if may_drop_time and (reader := _reader_if_columns_fit(files, without_time)):
             if config.sampling.baskets or may_assume_baskets:
@@ -157,9 +153,13 @@ def _with_columns_that_fit(files: Sequence[InputFile], trained: Config, given: M
         if not gives_user_and_item and any(given.get(f"events.{role}") for role in ("user", "time", "item")):
             return Reader.for_files(files, config)  # raises, naming the column that is missing
 
-    events = replace(trained.events, user=None, time=None, item=None) if gives_user_and_item else EventsConfig()
+    events = (
+        replace(trained.events, user=None, time=None, item=None, order_by=None)
+        if gives_user_and_item
+        else EventsConfig()
+    )
     config = replace(trained, input=replace(trained.input, column=None, header=True), events=events).updated(given)
-    if may_assume_baskets and not config.events.time:
+    if may_assume_baskets and not config.events.time and not config.events.order_by:
         config = config.updated({"baskets": True})
     return Reader.for_files(files, config)
 

@@ -1,123 +1,124 @@
-"""How often an item's neighbours hold the item that came next, or the others in its basket."""
+"""How often a model's best items for an item hold the one that came next, or the others in its basket."""
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from sgspark.evaluate.held_out import HeldOut, HeldOutTokens, read_held_out, sentence_numbers, step_positions
+from sgspark.evaluate.held_out import HeldOut, HeldOutTokens, read_held_out, step_positions
 from sgspark.evaluate.scores import Score
 from sgspark.model.embeddings import Embeddings
+from sgspark.model.ranking import Ranker
 from sgspark.process import settings_restored
-from sgspark.search.exact import check_k
+from sgspark.ragged import Lists, list_numbers
+from sgspark.search.exact import best_of, check_k
 from sgspark.text.tokenizer import Tokens
 
 DEFAULT_K = 10
-BLOCK_NEIGHBORS = 1 << 20  # searched for at once
+BLOCK_OFFERS = 1 << 20  # made at once
+Offer = Callable[[np.ndarray], np.ndarray]  # [items, k] rows for distinct rows, of which -1 is an unknown item
 
 
 @settings_restored()
-def next_item_recall(model: Embeddings, sessions: HeldOut, k: int = DEFAULT_K, **reading: Any) -> Score:
-    """Over every step from one item to another in `sessions`, how often the second is among the first's `k` nearest.
+def next_item_recall(
+    model: Embeddings, sessions: HeldOut, k: int = DEFAULT_K, *, score: str | None = None, **reading: Any
+) -> Score:
+    """Over every step from one item to another in `sessions`, how often the second is among the first's `k` best.
 
-    In a basket, any other item may come next: the score is the share of an item's companions that are among its `k`
-    nearest, with every basket weighing the same. Beside either stands the recall of always offering the `k` most
-    frequent other items. `reading` is settings for the input, such as `baskets`, which win over the model's own.
+    In a basket, any other item may come next, and every basket weighs the same. An unknown item is a miss. `score` is
+    `predict`, unless the model was imported, or `cosine`. Beside the result stand those of offering the most popular
+    items, and of plain counting. `reading` is settings for the input, which win over the model's own.
     """
     check_k(k)
-    return recall_on(model, read_held_out(model, sessions, reading), k)
+    return recall_on(model, read_held_out(model, sessions, reading), k, score)
 
 
-def recall_on(model: Embeddings, held_out: HeldOutTokens, k: int = DEFAULT_K) -> Score:
-    if held_out.are_baskets:
-        return _basket_recall(model, held_out.blocks, k, held_out.name)
-    return _step_recall(model, held_out.blocks, k, held_out.name)
+def recall_on(model: Embeddings, held_out: HeldOutTokens, k: int = DEFAULT_K, score: str | None = None) -> Score:
+    ranker = model.ranker(score or ("cosine" if model.output_vectors is None else "predict"))
+    questions = Questions.of(model, held_out)
+    measure, units = (f"basket recall@{k}", "items") if held_out.are_baskets else (f"recall@{k}", "steps")
+    if not questions.covered:
+        return Score(held_out.name, measure, value=None, covered=0, total=questions.total, units=units)
+    beside = {}
+    if model.counts[0]:
+        beside["popularity"] = questions.recall(lambda items: _by_counts(model, items, k, with_companions=False), k)
+    if model.companions:
+        beside["counting"] = questions.recall(lambda items: _by_counts(model, items, k, with_companions=True), k)
+    value = questions.recall_of(ranker, k)
+    return Score(held_out.name, measure, value, questions.covered, questions.total, units, beside)
 
 
-def _step_recall(model: Embeddings, blocks: Iterable[Tokens], k: int, name: str) -> Score:
-    measure = f"recall@{k}"
-    steps, times, total = _known_steps(model, blocks)
-    covered = int(times.sum())
-    if not covered:
-        return Score(name, measure, value=None, covered=0, total=total, units="steps")
-    before, after = np.divmod(steps, len(model))
-    hits = 0
-    for items in _in_blocks(np.unique(before), k):
-        neighbors = _nearest(model, items, k)
-        offered = (items[:, None] * len(model) + neighbors)[neighbors >= 0]
-        places = np.searchsorted(steps, offered).clip(max=len(steps) - 1)
-        hits += int(times[places[steps[places] == offered]].sum())
-    # Rows are in order of falling count, so the baseline offers the first k: or k + 1, if the item is one of them.
-    popular_hits = int(times[after < k + (before < k)].sum())
-    beside = {"popularity": popular_hits / covered} if model.counts[0] else {}
-    return Score(name, measure, value=hits / covered, covered=covered, total=total, units="steps", beside=beside)
+class Questions(NamedTuple):
+    """Each asks about an item, and is answered by any item of its group: a step's second item, or a whole basket."""
+
+    items: np.ndarray  # rows, or -1
+    groups: np.ndarray
+    weights: np.ndarray  # of a hit. All possible hits add up to 1.
+    answers: np.ndarray  # rising keys `group * words + row`
+    words: int
+    covered: int  # those whose item and some answer are known
+    total: int
+
+    @classmethod
+    def of(cls, model: Embeddings, held_out: HeldOutTokens) -> "Questions":
+        return (_of_baskets if held_out.are_baskets else _of_steps)(model, held_out.blocks)
+
+    def recall_of(self, ranker: Ranker, k: int) -> float:
+        return self.recall(lambda items: np.where(items[:, None] < 0, -1, ranker.of_rows(items.clip(min=0), k).rows), k)
+
+    def recall(self, offer: Offer, k: int) -> float:
+        """Each offer is looked up among the answers, so a basket's pairs are never listed."""
+        order, hits = np.argsort(self.items, kind="stable"), 0.0
+        for part in np.array_split(order, min(len(order), 1 + len(order) * min(k, self.words) // BLOCK_OFFERS)):
+            distinct, place = np.unique(self.items[part], return_inverse=True)
+            offered = offer(distinct)[place]
+            keys = self.groups[part, None] * self.words + offered
+            found = self.answers[np.searchsorted(self.answers, keys).clip(max=len(self.answers) - 1)]
+            hits += float(((found == keys) & (offered >= 0)).sum(axis=1) @ self.weights[part])
+        return min(1.0, hits)
 
 
-def _known_steps(model: Embeddings, blocks: Iterable[Tokens]) -> tuple[np.ndarray, np.ndarray, int]:
-    """The distinct steps between known items, how often each occurs, and the number of all steps.
-
-    A step is written `row before * len(model) + row after`, and they are sorted.
-    """
-    known, total = [np.empty(0, np.int64)], 0
+def _of_steps(model: Embeddings, blocks: Iterable[Tokens]) -> Questions:
+    """A step's group is the row of its second item."""
+    steps, words = [np.empty(0, np.int64)], len(model)
     for block in blocks:
         positions = step_positions(block)
-        rows = model.rows_of(block.words.to_pylist())[block.ids].astype(np.int64)
-        before, after = rows[positions], rows[positions + 1]
-        known.append((before * len(model) + after)[(before >= 0) & (after >= 0)])
-        total += len(positions)
-    steps, times = np.unique(np.concatenate(known), return_counts=True)
-    return steps, times, total
+        rows = 1 + model.rows_of(block.words.to_pylist())[block.ids].astype(np.int64)
+        steps.append(rows[positions] * (words + 1) + rows[positions + 1])
+    distinct, times = np.unique(np.concatenate(steps), return_counts=True)
+    before, after = np.subtract(np.divmod(distinct, words + 1), 1)
+    total, covered, can_hit = int(times.sum()), int(times[(before >= 0) & (after >= 0)].sum()), after >= 0
+    answers = np.unique(after[can_hit]) * (words + 1)
+    return Questions(before[can_hit], after[can_hit], times[can_hit] / max(1, total), answers, words, covered, total)
 
 
-def _basket_recall(model: Embeddings, blocks: Iterable[Tokens], k: int, name: str) -> Score:
-    """Each item's `k` neighbours are looked up in its basket, so a basket's pairs are never listed."""
-    measure = f"basket recall@{k}"
-    items, baskets, total = _known_basket_items(model, blocks)
-    if not len(items):
-        return Score(name, measure, value=None, covered=0, total=total, units="items")
-    sizes = np.bincount(baskets)
-    weights = 1 / (sizes[baskets] * (sizes[baskets] - 1.0) * np.count_nonzero(sizes))  # of each of an item's pairs
-
-    keys = items * len(sizes) + baskets  # one for each item in each basket
-    order = np.argsort(keys)
-    keys = keys[order]
-    hits = np.empty(len(items))
-    for part in _in_blocks(order, min(k, len(model))):
-        distinct, place = np.unique(items[part], return_inverse=True)
-        neighbors = _nearest(model, distinct, k)[place]
-        offered = (neighbors * len(sizes) + baskets[part, None]).T  # negative where there is no neighbour
-        hits[part] = (keys[np.searchsorted(keys, offered).clip(max=len(keys) - 1)] == offered).sum(axis=0)
-    recall = min(1.0, float(hits @ weights))
-
-    # Rows are in order of falling count, so the baseline offers the first k: or k + 1, if the item is one of them.
-    among_top, among_one_more = (np.bincount(baskets, items < top)[baskets] for top in (k, k + 1))
-    popular_hits = np.where(items < k, among_one_more - 1, among_top)
-    beside = {"popularity": float(popular_hits @ weights)} if model.counts[0] else {}
-    return Score(name, measure, value=recall, covered=len(items), total=total, units="items", beside=beside)
-
-
-def _known_basket_items(model: Embeddings, blocks: Iterable[Tokens]) -> tuple[np.ndarray, np.ndarray, int]:
-    """The row and the basket of each known item with a known companion, and how many items have any companion."""
-    items, baskets = [np.empty(0, np.int64)], [np.empty(0, np.int64)]
-    total = earlier_baskets = 0
-    for block in blocks:
-        if not len(block.ids):
-            continue
-        without_repeats = np.unique(sentence_numbers(block) * len(block.words) + block.ids)
+def _of_baskets(model: Embeddings, blocks: Iterable[Tokens]) -> Questions:
+    rows, numbers, earlier_baskets = [np.empty(0, np.int64)], [np.empty(0, np.int64)], 0
+    for block in (block for block in blocks if len(block.ids)):
+        without_repeats = np.unique(list_numbers(block.offsets) * len(block.words) + block.ids)
         basket, ids = np.divmod(without_repeats, len(block.words))
-        total += int(np.count_nonzero(np.bincount(basket)[basket] > 1))
-        rows = model.rows_of(block.words.to_pylist())[ids].astype(np.int64)
-        kept = (rows >= 0) & (np.bincount(basket, rows >= 0)[basket] > 1)
-        items.append(rows[kept])
-        baskets.append(earlier_baskets + basket[kept])
+        has_company = np.bincount(basket)[basket] > 1
+        rows.append(model.rows_of(block.words.to_pylist())[ids[has_company]])
+        numbers.append(earlier_baskets + basket[has_company])
         earlier_baskets += len(block.offsets) - 1
-    return np.concatenate(items), np.concatenate(baskets), total
+    items, baskets = np.concatenate(rows), np.concatenate(numbers)
+    sizes, is_known = np.bincount(baskets), items >= 0
+    weights = 1 / (sizes[baskets] * (sizes[baskets] - 1.0) * np.count_nonzero(sizes))
+    covered = int((is_known & (np.bincount(baskets, is_known)[baskets] > 1)).sum())
+    answers = np.sort((baskets * len(model) + items)[is_known])
+    return Questions(items, baskets, weights, answers, len(model), covered, len(items))
 
 
-def _in_blocks(queries: np.ndarray, k: int) -> list[np.ndarray]:
-    return np.array_split(queries, min(len(queries), 1 + len(queries) * k // BLOCK_NEIGHBORS))
-
-
-def _nearest(model: Embeddings, items: np.ndarray, k: int) -> np.ndarray:
-    """[items, k] rows of other items, with -1 where there are no more."""
-    return model.search().nearest(model.vectors[items], k, items[:, None]).rows
+def _by_counts(model: Embeddings, items: np.ndarray, k: int, with_companions: bool) -> np.ndarray:
+    """Any companions by their counts, and then the most popular other items, which are the first rows."""
+    words, k = len(model), min(k, len(model))
+    keys = (np.arange(len(items))[:, None] * words + np.arange(min(k + 1, words))).ravel()
+    shares = np.zeros(len(keys))
+    if with_companions and model.companions:
+        asked = Lists(np.append(0, np.cumsum(items >= 0)), items[items >= 0])
+        counted, counted_shares = model.companions.of(asked, np.ones(len(asked.values)), model.counts)
+        keys, first = np.unique(np.concatenate([counted, keys]), return_index=True)
+        shares = np.concatenate([counted_shares, shares])[first]
+    query, row = np.divmod(keys, words)
+    is_other = row != items[query]
+    return best_of(query[is_other], row[is_other], shares[is_other].astype(np.float32), len(items), k).rows

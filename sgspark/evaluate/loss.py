@@ -35,6 +35,7 @@ def loss_on(model: Embeddings, held_out: HeldOutTokens) -> Score:
     from sgspark.data.sentences import encode, in_order, number_copies
     from sgspark.data.word_index import WordIndex
 
+    model = model.as_trained
     assert model.output_vectors is not None
     config = model.card.settings.sampling
     words = WordIndex.of(model.vocabulary["word"])

@@ -40,6 +40,9 @@ def read_table(file: Location, digest: FileDigest) -> pa.Table:
 def write_table(file: Location, table: pa.Table) -> FileDigest:
     sink = pa.BufferOutputStream()
     pq.write_table(table, sink, use_dictionary=False, store_schema=False)
-    content = sink.getvalue()
+    return write_checked(file, sink.getvalue())
+
+
+def write_checked(file: Location, content: pa.Buffer) -> FileDigest:
     file.write(content)
     return FileDigest(content.size, xxhash.xxh3_64_hexdigest(content))

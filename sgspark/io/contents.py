@@ -20,14 +20,17 @@ class Contents:
         return bool(re.fullmatch(self.folders, name))
 
 
-MODEL = Contents("a model", "model.json", files=r"(vocab|phrases)\.parquet|weights\.safetensors")
+MODEL = Contents(
+    "a model", "model.json", files=r"(vocab|phrases|companions|parts)\.parquet|(weights|parts|trained)\.safetensors"
+)
 PREPARED = Contents(
     "a prepared folder",
     "prepared.json",
-    files=r"((vocab|phrases|sampling)|(tokens|triples/epoch=\d+)/shard-\d{5,})\.parquet",
+    files=r"((vocab|phrases|companions|sampling)|(tokens|triples/epoch=\d+)/shard-\d{5,})\.parquet",
     folders=r"tokens|triples(/epoch=\d+)?",
 )
 # With the _, Spark and pyarrow read the folder as a table.
 TABLE = Contents("a table of neighbours", "_neighbors.json", files=r"part-\d{5,}\.parquet")
+RECOMMENDATIONS = Contents("a table of recommendations", "_recommendations.json", files=TABLE.files)
 MLLIB = Contents("an MLlib export", "metadata/part-00000", files=r"data/part-00000\.parquet", folders="metadata|data")
 PROJECTOR = Contents("a projector export", "projector_config.pbtxt", files=r"(tensors|metadata)\.tsv")

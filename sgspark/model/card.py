@@ -20,6 +20,23 @@ else:
     NoneIfImported = None
 
 
+UNSAVED = FileDigest(0, "")  # of a file that has not been written yet
+
+
+@dataclass(frozen=True, kw_only=True)
+class PartsRecord:
+    """Of a model whose vectors were fitted to n-grams or to attributes."""
+
+    trained_words: int  # the first rows, which had vectors before the fit
+    lengths: tuple[int, int] | None = None  # of the n-grams
+    buckets: int | None = None  # that fastText hashed them into
+    key: str | None = None  # the attribute table's column of ids
+    columns: list[str] | None = None  # and the normalized names of its others
+    keys: FileDigest = UNSAVED
+    vectors: FileDigest = UNSAVED
+    trained: FileDigest | None = None
+
+
 @dataclass(frozen=True)
 class ModelCard:
     created: str  # ISO 8601, in UTC
@@ -36,9 +53,16 @@ class ModelCard:
     weights: FileDigest
     imported_from: str | None = None  # the format, if another tool made the vectors
     phrases: FileDigest | None = None
+    companions: FileDigest | None = None
+    parts: PartsRecord | None = None
 
+    @property
+    def lowercases(self) -> bool:
+        return bool(self.tokenizer and self.tokenizer.lowercase and not self.tokenizer.function)
 
-UNSAVED = FileDigest(0, "")  # of a file that has not been written yet
+    @property
+    def is_about_items(self) -> bool:
+        return bool((self.settings and self.settings.is_about_items) or (self.parts and self.parts.columns))
 
 
 def new_card(

@@ -13,7 +13,7 @@ from sgspark.model.formats import parquet, projector, word2vec
 
 
 def export(vocabulary: pa.Table, vectors: np.ndarray, path: PathLike, format: str, overwrite: bool) -> None:
-    words = vocabulary["word"].combine_chunks()
+    words, vocabulary = vocabulary["word"].combine_chunks(), vocabulary.select(["word", "count"])
     match format:
         case "word2vec-text" | "word2vec-binary":
             _refuse_matching(words, word2vec.WHITE_SPACE, "word2vec files cannot hold empty words or white space")

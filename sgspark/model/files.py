@@ -3,21 +3,28 @@
 import dataclasses
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
-from sgspark.data.corpus import VOCABULARY, write_vocabulary
+import numpy as np
+import pyarrow as pa
+
+from sgspark.data.corpus import COMPANIONS, VOCABULARY, write_vocabulary
 from sgspark.errors import InputError
-from sgspark.io.checksums import read_checked, read_table
+from sgspark.io.checksums import FileDigest, read_checked, read_table, write_checked, write_table
 from sgspark.io.folders import is_store
 from sgspark.io.location import Location, PathLike
 from sgspark.io.manifest import read_manifest, write_manifest
 from sgspark.io.mapped_files import row_blocks
 from sgspark.io.publishing import current
-from sgspark.model.card import CARD, ModelCard
+from sgspark.model.card import CARD, ModelCard, PartsRecord
 from sgspark.model.catalog import folder_of, read_catalog
+from sgspark.model.companions import Companions
 from sgspark.model.embeddings import Embeddings
+from sgspark.model.parts import Parts
 from sgspark.model.weights_file import NAMES, WEIGHTS, parse_weights, write_weights
 from sgspark.text.phrases import read_phrases, write_phrases
+
+PART_KEYS, PART_VECTORS, TRAINED = "parts.parquet", "parts.safetensors", "trained.safetensors"
 
 
 def load(path: PathLike | Location) -> Embeddings:
@@ -80,16 +87,44 @@ def _read(folder: Location) -> Embeddings:
     vocabulary = read_table(folder / VOCABULARY, card.vocabulary)
     inputs, *outputs = parse_weights(read_checked(folder / WEIGHTS, card.weights))
     phrases = read_phrases(folder, card.phrases)
-    return Embeddings(vocabulary, inputs, outputs[0] if outputs else None, card, phrases)
+    companions = card.companions and Companions(read_checked(folder / COMPANIONS, card.companions))
+    parts = card.parts and _read_parts(folder, card.parts)
+    return Embeddings(vocabulary, inputs, outputs[0] if outputs else None, card, phrases, companions, parts)
 
 
-def save(model: Embeddings, folder: Location) -> None:
-    """Write `model` into the new `folder`, its card last."""
+def _read_parts(folder: Location, record: PartsRecord) -> Parts:
+    keys = np.from_dlpack(read_table(folder / PART_KEYS, record.keys)["key"].combine_chunks())
+    trained = parse_weights(read_checked(folder / TRAINED, record.trained)) if record.trained else []
+    return Parts(record, keys, parse_weights(read_checked(folder / PART_VECTORS, record.vectors)), trained)
+
+
+def save(model: Embeddings, folder: Location, blocks: Iterable[np.ndarray] | None = None) -> None:
+    """Write `model` into the new `folder`, its card last. Any `blocks` of rows take the place of its matrices."""
     matrices = [matrix for matrix in (model.vectors, model.output_vectors) if matrix is not None]
     folder.make_folder()
-    vocabulary = write_vocabulary(folder, model.vocabulary)
-    blocks = (matrix[rows] for matrix in matrices for rows in row_blocks(matrix))
-    weights = write_weights(folder, len(model), model.dim, blocks, NAMES[: len(matrices)])
-    phrases = write_phrases(folder, model.phrases)
-    card = dataclasses.replace(model.card, vocabulary=vocabulary, weights=weights, phrases=phrases)
+    card = dataclasses.replace(
+        model.card,
+        vocabulary=write_vocabulary(folder, model.vocabulary),
+        weights=write_weights(folder, len(model), model.dim, blocks or _blocks(matrices), NAMES[: len(matrices)]),
+        phrases=write_phrases(folder, model.phrases),
+        companions=model.companions and write_checked(folder / COMPANIONS, model.companions.content),
+        parts=model.parts and _write_parts(folder, model.parts),
+    )
     write_manifest(folder / CARD, card)
+
+
+def _write_parts(folder: Location, parts: Parts) -> PartsRecord:
+    def write(file: str, matrices: Sequence[np.ndarray]) -> FileDigest:
+        rows, dim = matrices[0].shape
+        return write_weights(folder, rows, dim, _blocks(matrices), NAMES[: len(matrices)], file)
+
+    return dataclasses.replace(
+        parts.record,
+        keys=write_table(folder / PART_KEYS, pa.table({"key": parts.keys})),
+        vectors=write(PART_VECTORS, parts.matrices),
+        trained=write(TRAINED, parts.trained) if parts.trained else None,
+    )
+
+
+def _blocks(matrices: Sequence[np.ndarray]) -> Iterator[np.ndarray]:
+    return (matrix[rows] for matrix in matrices for rows in row_blocks(matrix))

@@ -1,9 +1,10 @@
 """Making a model of another tool's vectors."""
 
+import io
 import lzma
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -16,10 +17,11 @@ from sgspark.io.listing import check_not_a_pipe
 from sgspark.io.location import Location, PathLike
 from sgspark.io.outputs import staging
 from sgspark.model import IMPORTS
-from sgspark.model.card import new_card
+from sgspark.model.card import PartsRecord, new_card
 from sgspark.model.embeddings import Embeddings
 from sgspark.model.files import load, save
-from sgspark.model.formats import parquet, word2vec
+from sgspark.model.formats import fasttext, parquet, word2vec
+from sgspark.model.parts import Parts
 from sgspark.option_names import option
 from sgspark.progress import Progress
 from sgspark.search.exact import LARGEST
@@ -65,7 +67,12 @@ def read_vectors(
     format = format or _format_of(source)
     decoder = _WordDecoder(encoding)
     try:
-        vocabulary, vectors = _concatenate(list(_blocks(source, format, decoder, skip_bad_words)))
+        if format in ("fasttext", "word2vec-binary") and _is_fasttext_model(source):
+            format = "fasttext"
+            blocks, parts = _read_fasttext(source, decoder, skip_bad_words)
+        else:
+            blocks, parts = list(_blocks(source, format, decoder, skip_bad_words)), None
+        vocabulary, vectors = _concatenate(blocks)
     except _BadWordsError:
         remedy = f"give the right {option('encoding')}"
         if decoder.bad < decoder.words:
@@ -88,13 +95,13 @@ def read_vectors(
         vocabulary, vectors = vocabulary.take(rows), vectors[rows]
     vectors.flags.writeable = False
     card = new_card(words=len(vectors), dim=vectors.shape[1], imported_from=format)
-    return Embeddings(vocabulary, vectors, None, card)
+    return Embeddings(vocabulary, vectors, None, replace(card, parts=parts and parts.record), parts=parts)
 
 
 def _format_of(source: Location) -> str:
     if source.is_folder():
         return "mllib" if (source / "metadata").exists() else "parquet"
-    if re.search(r"\.bin(\.\w+)?$", source.name.lower()):
+    if re.search(r"\.(bin|ftz)(\.\w+)?$", source.name.lower()):
         return "word2vec-binary"
     return "parquet" if source.name.lower().endswith(".parquet") else "text"  # with a first line or without
 
@@ -145,6 +152,30 @@ def _blocks(
                 yield pa.table({"word": decoded, "count": np.zeros(len(decoded), np.int64)}), vectors
     if decoder.bad and (not skip_bad_words or decoder.bad == decoder.words):
         raise _BadWordsError
+
+
+def _is_fasttext_model(source: Location) -> bool:
+    with open_decompressed(source) as stream:
+        return bool(stream.read(len(fasttext.MAGIC)) == fasttext.MAGIC)
+
+
+def _read_fasttext(
+    source: Location, decoder: _WordDecoder, skip_bad_words: bool
+) -> tuple[list[tuple[pa.Table, np.ndarray]], Parts | None]:
+    with open_decompressed(source) as stream:
+        model = fasttext.read(io.BufferedReader(stream))
+    decoded = pa.array(decoder.decode(model.words), pa.string())
+    if decoder.bad and (not skip_bad_words or decoder.bad == decoder.words):
+        raise _BadWordsError
+    rows, words = np.flatnonzero(decoded.is_valid().to_numpy(zero_copy_only=False)), decoded.drop_null()
+    block = (
+        pa.table({"word": words, "count": model.counts[rows]}),
+        fasttext.word_vectors(model, words.to_pylist(), rows),
+    )
+    if not model.buckets:
+        return [block], None
+    record = PartsRecord(trained_words=len(words), lengths=model.lengths, buckets=model.buckets)
+    return [block], Parts(record, np.arange(model.buckets, dtype=np.uint64), [model.rows[len(model.words) :]], [])
 
 
 def _concatenate(blocks: list[tuple[pa.Table, np.ndarray]]) -> tuple[pa.Table, np.ndarray]:

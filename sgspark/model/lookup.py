@@ -2,7 +2,8 @@
 
 import functools
 import numbers
-from collections.abc import Iterable, Iterator, Sequence
+import types
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -26,7 +27,7 @@ class WordLookup:
     """The half of `Embeddings` that needs no vectors: its words, in order of falling count, and their rows."""
 
     def __init__(self, vocabulary: pa.Table, card: ModelCard, phrases: Phrases | None) -> None:
-        self.vocabulary = vocabulary  # columns `word` and `count`
+        self.vocabulary = vocabulary  # columns `word`, `count` and perhaps `title`
         self.card = card
         self.phrases = phrases  # None unless it was trained with some
         self._scans = 0
@@ -39,6 +40,28 @@ class WordLookup:
     def counts(self) -> np.ndarray:
         """All zero if the model was imported from a format that has none."""
         return np.from_dlpack(self.vocabulary["count"].combine_chunks())  # to_numpy would import pandas
+
+    @property
+    def key_to_index(self) -> Mapping[str, int]:
+        return types.MappingProxyType(self._index)
+
+    @property
+    def index_to_key(self) -> list[str]:
+        return self.words
+
+    @property
+    def has_titles(self) -> bool:
+        return "title" in self.vocabulary.column_names
+
+    def title(self, item: Word) -> str:
+        """From the table of attributes. It is empty if there was none."""
+        row = self._row_of_word(item) if self.has_titles else UNKNOWN
+        return self.vocabulary["title"][row].as_py() if row >= 0 else ""
+
+    def respelled(self, word: str) -> str:
+        """As the vocabulary spells it or, if it is unknown but one token, as the tokenizer does."""
+        row, tokens = self._look_up(word)
+        return self.words[row] if row >= 0 else tokens[0] if len(tokens) == 1 else word
 
     def __len__(self) -> int:
         return len(self.vocabulary)
@@ -78,6 +101,8 @@ class WordLookup:
         if len(tokens) > 1:
             raise UnknownWordError(f"{word!r} is {len(tokens)} words to this model's tokenizer: ask for one at a time")
         hint = suggestion("".join(tokens), self.vocabulary["word"])
+        if self.card.parts and self.card.parts.lengths:
+            hint = f", so it has no row, and a vector only if one of its n-grams is known{hint}"
         raise UnknownWordError(f"{word!r} is not in the model's vocabulary{hint}")
 
     def rows_of(self, tokens: Iterable[str]) -> np.ndarray:
@@ -149,6 +174,8 @@ class WordLookup:
             return [self.vocabulary["word"][row].as_py()]
         words = self._join_phrases(spelled.split())
         unknown = [word for word in words if self._row_of_token(word) < 0]
+        if self.card.parts and self.card.parts.lengths:  # none is ignored
+            return words
         respelled = [part for rules in PROSE_RULES for part in split_words(" ".join(unknown), rules)]
         is_mostly_unknown = len(words) / 2 < len(unknown) < len(words)
         if is_mostly_unknown or any(self._row_of_token(part) >= 0 for part in respelled):
@@ -171,7 +198,7 @@ class WordLookup:
         if len(parts) > 1 and any(self._row_of_token(part) >= 0 for part in parts):
             raise UnknownWordError(
                 f"{key!r:.60} is not one word, and would be ignored: pass one word in each item of a list, or a whole "
-                "text as one string; for several texts, make a call for each"
+                "text as one string; for several texts, call embed_batch"
             )
         return UNKNOWN
 

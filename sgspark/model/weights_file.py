@@ -23,7 +23,12 @@ NAMES = ("input", "output")
 
 
 def write_weights(
-    folder: Location, words: int, dim: int, blocks: Iterable[np.ndarray], names: Sequence[str] = NAMES
+    folder: Location,
+    words: int,
+    dim: int,
+    blocks: Iterable[np.ndarray],
+    names: Sequence[str] = NAMES,
+    file: str = WEIGHTS,
 ) -> FileDigest:
     """`blocks` are consecutive rows: all the input vectors, then all the output vectors."""
     size = 4 * words * dim
@@ -34,7 +39,7 @@ def write_weights(
     header = json.dumps(entries).encode()
     header += b" " * (-(8 + len(header)) % 64)  # so that a memory map is aligned
     digest = xxhash.xxh3_64()
-    with (folder / WEIGHTS).writing() as stream:
+    with (folder / file).writing() as stream:
         rows = (np.ascontiguousarray(block, "<f4").ravel().view(np.uint8).data for block in blocks)
         for part in itertools.chain([len(header).to_bytes(8, "little"), header], rows):
             stream.write(part)

@@ -54,8 +54,12 @@ class Counted:
 
 
 def count(run: Run, source: Source) -> Counted:
-    limits = source.config.vocabulary
-    corpus = find_phrases(run, tokenize(run, source))
+    return count_tokenized(run, tokenize(run, source))
+
+
+def count_tokenized(run: Run, corpus: Tokenized) -> Counted:
+    limits = corpus.source.config.vocabulary
+    corpus = find_phrases(run, corpus)
     with run.progress.stage("Counting"):
         parts, tally = count_words(
             run,
@@ -141,7 +145,7 @@ def summarize(
     run.progress.say(f"Kept {len(vocabulary):,} of {tally.words:,} words, which cover {coverage:.1%} of the tokens")
 
     counts = vocabulary["count"].to_numpy() if counts_so_far is None else counts_so_far
-    sampling = complete_sampling(source.config.sampling, counts, tokens_by_length)
+    sampling = complete_sampling(source.config.sampling, counts, tokens_by_length, source.config.is_about_items)
     if sampling.automatic:
         run.progress.say(describe_choices(sampling))
     return Counted(

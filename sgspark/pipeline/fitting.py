@@ -6,7 +6,7 @@ import time
 from dataclasses import dataclass, replace
 
 from sgspark.config import Config
-from sgspark.data.corpus import VOCABULARY
+from sgspark.data.corpus import COMPANIONS, VOCABULARY
 from sgspark.engines.protocol import Placement
 from sgspark.errors import DamagedShardError, InputError, SgsparkError
 from sgspark.io.checksums import FileDigest, read_checked
@@ -33,8 +33,8 @@ class Fitted:
     shards: Shards
 
 
-def model_fingerprint(shards_fingerprint: str, config: Config) -> str:
-    return fingerprint(shards_fingerprint, config.portable())
+def model_fingerprint(shards_fingerprint: str, config: Config, attributes_checksum: str | None = None) -> str:
+    return fingerprint(shards_fingerprint, config.portable(), attributes_checksum)
 
 
 def remove_stale_checkpoints(run: Run, fingerprint: str) -> None:
@@ -52,6 +52,11 @@ def fit(
 ) -> Fitted:
     """Train from the last checkpoint with this `fingerprint`, or else from the weights in `start`, or from scratch."""
     config, manifest, folder = shards.config, shards.manifest, run.work / "model"
+    if config.prediction.blend and not manifest.companions:
+        raise InputError(
+            f"{option('blend')} needs plain counts, which these shards lack: "
+            f"make them with {option('vocabulary.companions', 64)}"
+        )
     if not shards.folder.is_within(run.work):  # the user's own shards make any scratch ones stale
         (run.work / SCRATCH).remove()
     job = Job(
@@ -85,11 +90,13 @@ def fit(
 
 
 def write_card(fitted: Fitted) -> None:
-    """Make the folder of weights a model: add the vocabulary, any phrases, and last the card."""
+    """Make the folder of weights a model: add the vocabulary, any phrases and companions, and last the card."""
     folder, prepared, manifest = fitted.folder, fitted.shards.folder, fitted.shards.manifest
     (folder / VOCABULARY).write(read_checked(prepared / VOCABULARY, manifest.vocabulary))
     phrases = write_phrases(folder, read_phrases(prepared, manifest.phrases))
-    write_manifest(folder / CARD, replace(fitted.card, phrases=phrases))
+    if manifest.companions:
+        (folder / COMPANIONS).write(read_checked(prepared / COMPANIONS, manifest.companions))
+    write_manifest(folder / CARD, replace(fitted.card, phrases=phrases, companions=manifest.companions))
 
 
 def _launch_with_retries(run: Run, job: Job, placement: Placement, folder: Location) -> list[WorkerResult]:

@@ -6,7 +6,6 @@ passes through the driver. A part's content depends on the plan alone, so retrie
 
 import contextlib
 import functools
-import itertools
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -26,11 +25,13 @@ from sgspark.io.manifest import fingerprint, write_manifest
 from sgspark.io.publishing import Output
 from sgspark.model.embeddings import Embeddings, Filter
 from sgspark.model.files import load
+from sgspark.model.ranking import Ranker
 from sgspark.option_names import option
 from sgspark.pipeline.preflight import check_executors
 from sgspark.pipeline.run import Run, start_run
+from sgspark.pipeline.tables import bring_parts, part_name
 from sgspark.progress import Progress
-from sgspark.search.exact import Search
+from sgspark.search.exact import Neighbors
 
 PART_ROWS = 1 << 20
 CANDIDATES_PER_TASK = 1 << 14  # one task for this many candidates: enough work to outweigh opening the model
@@ -46,9 +47,7 @@ class NeighborTable:
     words: int
     candidates: int
     parts: int
-
-    def part_name(self, number: int) -> str:
-        return f"part-{number:05}.parquet"
+    score: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,10 +61,11 @@ class _SearchJob:
 
 
 def neighbors(
-    model_folder: Location, output: Output, k: int, among: Filter, config: RunConfig, progress: Progress
+    model_folder: Location, output: Output, k: int, score: str, among: Filter, config: RunConfig, progress: Progress
 ) -> None:
     model = load(model_folder)
     candidates = model.candidate_rows(**among)
+    model.ranker(score)  # refuses a model that cannot predict
     output.check_free()
     work = work_folder(output.folder, config.work_dir)
     offered = len(model) if candidates is None else len(candidates)
@@ -76,7 +76,7 @@ def neighbors(
         with start_run(config, work, progress, text_bytes=math.inf) as run, progress.stage("Searching"):
             gpus = _count_gpus(run, config.device)
             check_executors(run, config, output.folder, reads=model_folder)
-            table, tasks = _plan(model, candidates, k, run.engine.slots)
+            table, tasks = _plan(model, candidates, k, score, run.engine.slots)
             job = _SearchJob(
                 table=table,
                 model=model_folder,
@@ -87,9 +87,11 @@ def neighbors(
             )
             devices = _search(run, job, tasks=gpus if gpus and run.engine.is_local else tasks)
         with output.filling(work) as draft:
-            _write_table(table, job.parts_folder, draft)
+            files = bring_parts(range(table.parts), job.parts_folder, draft)
+            write_manifest(draft / contents.TABLE.manifest, replace(table, parts=files))
+    nouns = "items" if model.card.is_about_items else "words"
     where = f", searched on {' and '.join(sorted(devices))}," if devices else ""
-    progress.say(f"Saved the neighbours of {len(model):,} words among {offered:,}{where} in {output.folder}")
+    progress.say(f"Saved the neighbours of {len(model):,} {nouns} among {offered:,}{where} in {output.folder}")
 
 
 def _count_gpus(run: Run, device: str) -> int:
@@ -102,14 +104,17 @@ def _count_gpus(run: Run, device: str) -> int:
     return len(local_gpus())
 
 
-def _plan(model: Embeddings, candidates: np.ndarray | None, k: int, slots: int) -> tuple[NeighborTable, int]:
+def _plan(
+    model: Embeddings, candidates: np.ndarray | None, k: int, score: str, slots: int
+) -> tuple[NeighborTable, int]:
     """The table, and the number of tasks to make it with."""
     offered = len(model) if candidates is None else len(candidates)
     tasks = slots * math.ceil(offered / CANDIDATES_PER_TASK / slots)
     parts_per_task = math.ceil(len(model) * min(k, offered) / PART_ROWS / tasks)
     candidate_bytes = None if candidates is None else candidates.tobytes()
     table = NeighborTable(
-        fingerprint=fingerprint(model.card.weights, model.card.vocabulary, k, candidate_bytes),
+        fingerprint=fingerprint(model.card, k, score, candidate_bytes),
+        score=score,
         k=k,
         words=len(model),
         candidates=offered,
@@ -122,7 +127,7 @@ def _search(run: Run, job: _SearchJob, tasks: int) -> set[str]:
     """Write the parts that are missing, and return the kinds of device that did it."""
     engine, table = run.engine, job.table
     job.parts_folder.make_folder()
-    missing = [number for number in range(table.parts) if not (job.parts_folder / table.part_name(number)).exists()]
+    missing = [number for number in range(table.parts) if not (job.parts_folder / part_name(number)).exists()]
     numbers = engine.distribute(missing, max(1, min(len(missing), tasks)))
     devices = engine.map_tasks(numbers, functools.partial(_write_parts, job), on_gpus=job.device != "cpu")
     return set(engine.gather(devices))
@@ -132,56 +137,43 @@ def _write_parts(job: _SearchJob, task: Task, numbers: Iterable[int]) -> Iterato
     model = load(job.model)
     if model.card.weights != job.weights:
         raise InputError(f"{job.model} was replaced during the search: run again")
-    with _open_search(job, task, model) as (search, device):
+    with _open_ranker(job, task, model) as (ranker, device):
         for number in numbers:
-            start, stop = (n * len(model) // job.table.parts for n in (number, number + 1))
-            with (job.parts_folder / job.table.part_name(number)).writing() as stream:
-                pq.write_table(neighbor_rows(model, search, np.arange(start, stop), job.table.k), stream)
+            rows = np.arange(*(n * len(model) // job.table.parts for n in (number, number + 1)))
+            with (job.parts_folder / part_name(number)).writing() as stream:
+                pq.write_table(neighbor_rows(model.vocabulary, rows, ranker.of_rows(rows, job.table.k)), stream)
             yield device
 
 
 @contextlib.contextmanager
-def _open_search(job: _SearchJob, task: Task, model: Embeddings) -> Iterator[tuple[Search, str]]:
+def _open_ranker(job: _SearchJob, task: Task, model: Embeddings) -> Iterator[tuple[Ranker, str]]:
     """PyTorch is loaded only where there is a GPU to try."""
     if job.device != "cpu":
         from sgspark.search.on_device import DeviceSearch
         from sgspark.training.device import choose_device, release
 
         if (device := choose_device(job.device, task.gpus, rank=task.number)).type != "cpu":
-            search = DeviceSearch(model.vectors, job.candidates.value, device)
+            ranker = Ranker(
+                model, job.table.score, job.candidates.value, functools.partial(DeviceSearch, device=device)
+            )
             try:
-                yield search, device.type
+                yield ranker, device.type
             finally:  # Spark keeps this process
-                del search.on_device
+                del ranker.search
                 release(device)
             return
-    yield Search(model.vectors, job.candidates.value), "cpu"
+    yield Ranker(model, job.table.score, job.candidates.value), "cpu"
 
 
-def neighbor_rows(model: Embeddings, search: Search, rows: np.ndarray, k: int) -> pa.Table:
-    found, words = search.nearest(model.vectors[rows], k, rows[:, None]), model.vocabulary["word"]
+def neighbor_rows(vocabulary: pa.Table, rows: np.ndarray, found: Neighbors) -> pa.Table:
     query, place = np.nonzero(found.rows >= 0)
-    return pa.table(
-        {
-            "word": words.take(rows[query]),
-            "rank": (place + 1).astype(np.int32),
-            "neighbor": words.take(found.rows[query, place]),
-            "similarity": found.cosines[query, place],
-        }
-    )
-
-
-def _write_table(table: NeighborTable, parts_folder: Location, draft: Location) -> None:
-    """Off local disk the parts become one file, the most that an object store can show to any reader in one step."""
-    names = [table.part_name(number) for number in range(table.parts)]
-    if draft.is_local:
-        for name in names:
-            (parts_folder / name).bring_to(draft / name)
-    else:
-        parts = (pq.ParquetFile((parts_folder / name).read()).read() for name in names)
-        first = next(parts)
-        with (draft / names[0]).writing() as stream, pq.ParquetWriter(stream, first.schema) as writer:
-            for part in itertools.chain([first], parts):
-                writer.write_table(part)
-        table = replace(table, parts=1)
-    write_manifest(draft / contents.TABLE.manifest, table)
+    asked, answers = vocabulary.take(rows[query]), vocabulary.take(found.rows[query, place])
+    columns = {
+        "word": asked["word"],
+        "rank": (place + 1).astype(np.int32),
+        "neighbor": answers["word"],
+        "similarity": found.scores[query, place],
+    }
+    if "title" in vocabulary.column_names:
+        columns |= {"title": asked["title"], "neighbor_title": answers["title"]}
+    return pa.table(columns)

@@ -3,17 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from sgspark.data.corpus import VOCABULARY
 from sgspark.errors import BusyError, EmptyInputError, GateError, InputError
-from sgspark.io.checksums import FileDigest, read_table
+from sgspark.io.checksums import FileDigest
 from sgspark.io.folders import check_not_reserved, check_room, work_folder, working_in
 from sgspark.io.location import Location
 from sgspark.io.manifest import fingerprint
 from sgspark.model.catalog import Catalog, Version
-from sgspark.model.files import load
+from sgspark.model.files import load, save
 from sgspark.option_names import option
 from sgspark.pipeline.fitting import fit, model_fingerprint, remove_stale_checkpoints, write_card
 from sgspark.pipeline.night_stages import count_night, leftover_night, shard_night
+from sgspark.pipeline.parts import PartsSource
 from sgspark.pipeline.planning import Plan, make_plan
 from sgspark.pipeline.preflight import check_can_train
 from sgspark.pipeline.reuse import find_prepared_folder
@@ -23,7 +23,8 @@ from sgspark.pipeline.sources import Source, open_source
 from sgspark.progress import Progress
 from sgspark.readers.reader import CorpusKind
 from sgspark.store import run_ids
-from sgspark.store.candidate import Trained, finish_version, judge, write_candidate
+from sgspark.store.candidate import Candidate, Trained, finish_version, judge, write_candidate
+from sgspark.store.model_gates import check_finite
 from sgspark.store.night import Night, RetrainOptions
 from sgspark.store.record import Input
 from sgspark.store.versions import Store
@@ -59,6 +60,7 @@ def _make_version(request: Request, options: RetrainOptions, store: Store, catal
     source = open_source(request.inputs, night.config, store.folder)
     if source.reader:
         night.check_input_kind(is_text=source.reader.kind is CorpusKind.TEXT)
+    parts = PartsSource.open(source.config, request.attributes)
     source = replace(source, fingerprint=fingerprint(source.fingerprint, night.dependencies))
     # The stages put the work folder and their write tests beside the output. This stand-in for an output is never
     # made: it keeps them inside the store, whose parent folder may not be writable.
@@ -72,7 +74,8 @@ def _make_version(request: Request, options: RetrainOptions, store: Store, catal
         with working_in(work, inside):
             with start_run(source.config.run, work, request.progress, source.text_bytes, trains=True) as run:
                 trained = _train(run, source, night, inside)
-            return _judge_and_publish(store, night, trained, options.remove, request.progress)
+            candidate = _write_candidate(store.new_folder(night.id), night, trained, parts, run)
+            return _judge_and_publish(store, night, trained, candidate, options.remove, request.progress)
 
 
 def _train(run: Run, source: Source, night: Night, output: Location) -> Trained:
@@ -108,16 +111,30 @@ def _write_first_weights(
         return None
     parent, folder = night.base.model, run.work / "start"
     check_room(output.parent, parent.card.weights.bytes + plan.model_bytes, "run `sgspark prune`")
-    vocabulary = read_table(shards.folder / VOCABULARY, shards.manifest.vocabulary)
-    return folder, write_start(folder, parent, vocabulary, shards.config.sampling.seed)
+    return folder, write_start(folder, parent, shards.vocabulary, shards.config.sampling.seed)
+
+
+def _write_candidate(folder: Location, night: Night, trained: Trained, parts: PartsSource, run: Run) -> Candidate:
+    """Any fit to parts comes after the alignment. It is linear, so the fitted vectors stay in one space too."""
+    if not parts:
+        return write_candidate(folder, night, trained)
+    (plain := run.work / "candidate").remove()
+    plain.make_folder()
+    candidate = write_candidate(plain, night, trained)
+    if not check_finite(candidate.model).passed:  # the gates will refuse it
+        save(candidate.model, folder)
+    else:
+        card = candidate.model.card
+        parts.check_against(candidate.model.vocabulary["word"], card.lowercases)
+        removed = night.removed_spellings(trained.config, is_text=card.corpus.tokenized)
+        parts.without(removed).fit(candidate.model, folder, run.progress)
+    return replace(candidate, folder=folder, model=load(folder))
 
 
 def _judge_and_publish(
-    store: Store, night: Night, trained: Trained, remove: Sequence[str], progress: Progress
+    store: Store, night: Night, trained: Trained, candidate: Candidate, remove: Sequence[str], progress: Progress
 ) -> Version:
-    folder = store.new_folder(night.id)
     with progress.stage("Judging"):
-        candidate = write_candidate(folder, night, trained)
         verdict = judge(candidate, night, trained)
     if night.parent and not candidate.is_aligned:
         progress.say("This version starts a new vector space: fit again whatever was fitted on the old one")

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import gc
 import importlib.util
+import tempfile
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -16,7 +17,7 @@ from sgspark.data.sampling import SamplingTables
 from sgspark.engines.protocol import Engine
 from sgspark.engines.selection import open_engine, trains_in_this_process
 from sgspark.io.folders import working_in
-from sgspark.io.location import Location
+from sgspark.io.location import Location, PathLike
 from sgspark.io.publishing import Output
 from sgspark.progress import Progress
 
@@ -28,6 +29,7 @@ class Request:
     settings: Mapping[str, Any]  # only those that the user gave
     overwrite: bool
     progress: Progress
+    attributes: Any = None  # a table in memory, in place of the setting's path
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,19 @@ def start_run(
     warm_up = functools.partial(_load_libraries, with_trainer=trains and trains_in_this_process(config))
     with open_engine(config, work, progress, text_bytes, warm_up) as engine:
         yield Run(engine, work, progress)
+
+
+@contextlib.contextmanager
+def scratch_folder(inside: PathLike | Location | None) -> Iterator[Location]:
+    """A new folder that goes with the block: `inside` a place that executors share, or else on this machine."""
+    with tempfile.TemporaryDirectory(prefix="sgspark-") as private:
+        folder = Location.of(private)
+        folder = Location.of(inside) / f"_{folder.name}" if inside else folder
+        folder.make_folder()
+        try:
+            yield folder
+        finally:
+            folder.remove()
 
 
 def finish_publishing(output: Output, work: Location) -> None:

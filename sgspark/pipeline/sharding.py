@@ -11,17 +11,21 @@ import pyarrow as pa
 from sgspark.batching import batches
 from sgspark.config import Config
 from sgspark.data import sentences
+from sgspark.data.companions import companions_to_keep, count_companions
+from sgspark.data.corpus import COMPANIONS, VOCABULARY
 from sgspark.data.drawing import Drawer
 from sgspark.data.prepared import MANIFEST, Prepared, check_trainable, write_tables
 from sgspark.data.sampling import SamplingTables
 from sgspark.data.sentences import Sentences
 from sgspark.data.shards import Shard, shard_count, write_shards
 from sgspark.data.word_index import WordIndex
-from sgspark.engines.protocol import Task
+from sgspark.engines.protocol import Shared, Task
+from sgspark.io.checksums import FileDigest, read_table, write_table
 from sgspark.io.location import Location, size_text
 from sgspark.io.manifest import write_manifest
 from sgspark.pipeline.counting import Counted
 from sgspark.pipeline.run import Run
+from sgspark.pipeline.word_tables import gather_tables
 from sgspark.text.phrases import write_phrases
 from sgspark.text.tokenizer import Tokens
 
@@ -47,6 +51,10 @@ class Shards:
     @property
     def fingerprint(self) -> str:
         return self.manifest.fingerprint
+
+    @property
+    def vocabulary(self) -> pa.Table:
+        return read_table(self.folder / VOCABULARY, self.manifest.vocabulary)
 
     @property
     def counts(self) -> np.ndarray:
@@ -81,7 +89,9 @@ def shard(run: Run, corpus: Counted, folder: Location, sampler: Sampler | None =
     with run.progress.stage("Writing shards"):
         tables = SamplingTables.of(corpus.counts, corpus.config.sampling)
         vocabulary_digest = write_tables(folder, corpus.vocabulary, tables)
-        written = _encode_and_write(run, corpus, Drawer(tables, corpus.config.sampling), folder, sampler)
+        words = run.engine.share(WordIndex.of(corpus.vocabulary["word"]))
+        companions = _write_companions(run, corpus, words, folder)
+        written = _encode_and_write(run, corpus, words, Drawer(tables, corpus.config.sampling), folder, sampler)
         run.engine.release()
         shards = sorted(shard for part in written for shard in part.shards)
         check_trainable(shards)
@@ -94,6 +104,7 @@ def shard(run: Run, corpus: Counted, folder: Location, sampler: Sampler | None =
             vocabulary=vocabulary_digest,
             shards=shards,
             phrases=write_phrases(folder, corpus.phrases),
+            companions=companions,
         )
         write_manifest(folder / MANIFEST, manifest)
     run.progress.say(_describe(manifest))
@@ -101,13 +112,28 @@ def shard(run: Run, corpus: Counted, folder: Location, sampler: Sampler | None =
     return Shards(folder=folder, manifest=manifest, config=corpus.config, is_scratch=False, sample=sample)
 
 
+def _write_companions(run: Run, corpus: Counted, words: Shared[WordIndex], folder: Location) -> FileDigest | None:
+    """The driver counts them, from all the sentences."""
+    if not (most := companions_to_keep(corpus.config, corpus.totals.known_tokens)):
+        return None
+    encoded = run.engine.map(corpus.blocks, lambda blocks: sentences.known_sentences(list(blocks), words.value))
+    tables = gather_tables(run, run.engine.map(encoded, lambda parts: (_as_table(*part) for part in parts)))
+    lists = pa.concat_tables(tables)["ids"].combine_chunks()
+    ids, offsets = lists.flatten().to_numpy(), lists.offsets.to_numpy()
+    table = count_companions(ids, offsets, len(corpus.vocabulary), most, corpus.config.sampling.baskets)
+    return write_table(folder / COMPANIONS, table)
+
+
+def _as_table(ids: np.ndarray, offsets: np.ndarray) -> pa.Table:
+    return pa.table({"ids": pa.LargeListArray.from_arrays(offsets, ids)})
+
+
 def _encode_and_write(
-    run: Run, corpus: Counted, drawer: Drawer, folder: Location, sampler: Sampler | None
+    run: Run, corpus: Counted, words: Shared[WordIndex], drawer: Drawer, folder: Location, sampler: Sampler | None
 ) -> list[_Written]:
     """data/sentences.py explains the two shuffles."""
     engine, sampling, tokens = run.engine, corpus.config.sampling, corpus.totals.known_tokens
-    words, shared_drawer = engine.share(WordIndex.of(corpus.vocabulary["word"])), engine.share(drawer)
-    shared_sampler = engine.share(sampler)
+    shared_drawer, shared_sampler = engine.share(drawer), engine.share(sampler)
 
     def encode(blocks: Iterable[Tokens]) -> Iterator[pa.Table]:
         return (sentences.encode(batch, words.value, sampling) for batch in batches(blocks))

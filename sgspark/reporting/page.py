@@ -31,7 +31,7 @@ def report(
     output: PathLike,
     scores: Sequence[Score] = (),
     *,
-    title: str = "Word vectors",
+    title: str | None = None,
     overwrite: bool = False,
 ) -> None:
     """Write the page of `model` to `output`, with any `scores` from `sgspark.evaluate`."""
@@ -42,11 +42,12 @@ def report(
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     page = environment.from_string(template).render(
-        title=title,
+        title=title or ("Item vectors" if card.is_about_items else "Word vectors"),
         style=style,
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         card=card,
+        nouns=summary.nouns(card)[0],
         overview=summary.overview(card),
         accounting=summary.accounting(card),
         settings=summary.settings(card),
@@ -67,8 +68,9 @@ def _search_table(model: Embeddings) -> dict[str, Any]:
     found = model.search(restrict_vocab=len(rows)).nearest(model.vectors[rows], k, exclude=rows[:, None])
     return {
         "words": list(map(printable, model.vocabulary["word"][: len(rows)].to_pylist())),
+        "titles": model.vocabulary["title"][: len(rows)].to_pylist() if model.has_titles else [],
         "rows": found.rows.tolist(),
-        "cosines": np.rint(1000 * found.cosines).astype(int).tolist(),
+        "cosines": np.rint(1000 * found.scores).astype(int).tolist(),
     }
 
 

@@ -1,6 +1,7 @@
 """A model's card as tables for people, for `sgspark info` and the report."""
 
 import dataclasses
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -8,15 +9,30 @@ from sgspark.config.settings import SETTINGS
 from sgspark.model.card import ModelCard
 
 
+def nouns(card: ModelCard) -> tuple[str, str, str]:
+    """What the model's words, tokens and sentences are to its user."""
+    if not card.is_about_items:
+        return "words", "tokens", "sentences"
+    return "items", "events", "baskets" if card.settings and card.settings.sampling.baskets else "sessions"
+
+
 def overview(card: ModelCard) -> dict[str, str]:
-    rows = {"words": f"{card.words:,}", "dimension": f"{card.dim}", "created": card.created}
+    words, tokens, sentences = nouns(card)
+    rows = {words: f"{card.words:,}", "dimension": f"{card.dim}", "created": card.created}
     if card.imported_from:
         rows["imported from"] = card.imported_from
     if corpus := card.corpus:
-        rows["corpus"] = f"{corpus.tokens:,} tokens in {corpus.sentences:,} sentences"
+        rows["corpus"] = f"{corpus.tokens:,} {tokens} in {corpus.sentences:,} {sentences}"
         rows["coverage"] = (
-            f"{corpus.known_tokens / corpus.tokens:.1%} of the tokens, of {corpus.distinct_words:,} words"
+            f"{corpus.known_tokens / corpus.tokens:.1%} of the {tokens}, of {corpus.distinct_words:,} {words}"
         )
+    if parts := card.parts:
+        fitted_to = (
+            ", ".join(parts.columns) if parts.columns else "n-grams of {} to {} characters".format(*parts.lengths or ())
+        )
+        rows["fitted to"] = fitted_to
+        if parts.columns:
+            rows["only from attributes"] = f"{card.words - parts.trained_words:,}"
     if not (training := card.training):
         return rows
     return rows | {
@@ -28,14 +44,42 @@ def overview(card: ModelCard) -> dict[str, str]:
 
 def accounting(card: ModelCard) -> dict[str, str]:
     """What became of the corpus's rows and tokens: every field of its record that is set."""
-    return dict(_flattened("", dataclasses.asdict(card.corpus))) if card.corpus else {}
+    rows = _flattened("", dataclasses.asdict(card.corpus)) if card.corpus else ()
+    theirs = dict(zip(("words", "tokens", "sentences"), nouns(card), strict=True))
+    return {
+        " ".join(theirs.get(word, word) for word in re.split(r" |(?=:)", name)).replace(" :", ":"): value
+        for name, value in rows
+    }
 
 
 def settings(card: ModelCard) -> dict[str, str]:
     if not card.settings:
         return {}
-    values = {setting.name: setting.of(card.settings) for setting in SETTINGS if setting.section != "run"}
+    unused = _unused_settings(card)
+    applied = (setting for setting in SETTINGS if setting.section not in unused and setting.name not in unused)
+    values = {setting.name: setting.of(card.settings) for setting in applied}
     return {name: str(value) for name, value in values.items() if value is not None}
+
+
+def _unused_settings(card: ModelCard) -> set[str]:
+    """The sections and the settings that made no difference to this model."""
+    config, corpus, training = card.settings, card.corpus, card.training
+    is_unused = {
+        ("run",): True,
+        ("events",): not config.events.item,
+        ("events.gap", "events.time_format"): not config.events.time,
+        ("tokenizer.split", "tokenizer.lowercase", "tokenizer.segmented"): not corpus.tokenized,
+        ("input.header", "input.quotes"): not corpus.columns
+        or config.input.format in ("parquet", "orc", "jsonl", "table"),
+        ("input",): not corpus.files,
+        ("phrases",): not config.phrases.passes,
+        ("sampling.window", "sampling.direction"): config.sampling.baskets,
+        ("sampling.baskets", "sampling.basket_contexts"): not config.sampling.baskets,
+        ("sampling.negatives", "sampling.exponent"): config.training.objective == "softmax",
+        ("averaging",): training.workers * training.threads == 1,
+        ("prediction", "vocabulary.companions"): not card.companions,
+    }
+    return {name for names, applies in is_unused.items() if applies for name in names}
 
 
 def _flattened(name: str, value: Any) -> Iterator[tuple[str, str]]:

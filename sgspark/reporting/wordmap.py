@@ -53,7 +53,7 @@ def draw_map(model: Embeddings, words: Sequence[Word], top: int, k: int, kind: s
     groups = _groups(model, words, top, k)
     rows = list(groups)
     asked = {model.get_index(word) for word in words}
-    labels = [_label(model.vocabulary["word"][row].as_py()) for row in rows]
+    labels = [_label(entry["word"], entry.get("title")) for entry in model.vocabulary.take(rows).to_pylist()]
     fonts, missing = _fonts("".join(labels))
     if missing and kind != "svg":
         warnings.warn(f"no installed font has {missing[:10]}: install one, or draw an .svg", stacklevel=3)
@@ -102,8 +102,8 @@ def _groups(model: Embeddings, words: Sequence[Word], top: int, k: int) -> dict[
     return groups
 
 
-def _label(word: str) -> str:
-    text = printable(word)
+def _label(word: str, title: str | None) -> str:
+    text = printable(f"{word} {title}" if title else word)
     return text if len(text) <= LABEL_LETTERS else text[: LABEL_LETTERS - 1] + "…"
 
 

@@ -8,19 +8,23 @@ import numpy as np
 import pyarrow as pa
 
 from sgspark.config import Config
-from sgspark.data.corpus import write_vocabulary
+from sgspark.data.companions import USUAL_COMPANIONS, companions_table
+from sgspark.data.corpus import COMPANIONS, write_vocabulary
+from sgspark.errors import InputError
 from sgspark.evaluate.scores import Score
-from sgspark.io.checksums import write_table
+from sgspark.io.checksums import FileDigest, write_table
 from sgspark.io.location import Location
 from sgspark.io.manifest import write_manifest
 from sgspark.model.card import CARD
 from sgspark.model.catalog import Version
 from sgspark.model.embeddings import Embeddings
 from sgspark.model.files import load
+from sgspark.option_names import option
+from sgspark.search.exact import best_of
 from sgspark.store import input_gates, model_gates, pairs, scoring
 from sgspark.store.night import Night
 from sgspark.store.record import HELD_OUT, RECORD, RUNNING_COUNTS, Check, Input, Record
-from sgspark.store.running_counts import is_stale, rounded_counts
+from sgspark.store.running_counts import is_stale, positions_in, rounded_counts
 from sgspark.store.warm import Blend, matrices_of
 from sgspark.text.phrases import write_phrases
 
@@ -71,6 +75,7 @@ def write_candidate(folder: Location, night: Night, trained: Trained) -> Candida
         vocabulary=write_vocabulary(folder, vocabulary),
         weights=blend.write(folder),
         phrases=write_phrases(folder, trained.model.phrases),
+        companions=_write_companions(folder, vocabulary, night, trained),
     )
     write_manifest(folder / CARD, card)
     return Candidate(folder=folder, model=load(folder), is_aligned=is_aligned)
@@ -83,7 +88,7 @@ def judge(candidate: Candidate, night: Night, trained: Trained) -> Verdict:
     if finite.passed:  # the other gates need finite weights
         scores = scoring.scores(candidate.model, night.policy.gates, trained.config)
         checks.append(input_gates.check_order(night.id, night.as_of, night.history))
-        checks += _compare_with_parent(candidate.model, night, trained, measures)
+        checks += _compare_with_parent(candidate.model.as_trained, night, trained, measures)
         for score, before in itertools.zip_longest(scores, night.parent_scores):
             checks.append(model_gates.check_score(score, before, night.policy.gates))
     return Verdict(checks=checks, scores=scores, measures=measures)
@@ -102,7 +107,7 @@ def finish_version(candidate: Candidate, night: Night, trained: Trained, verdict
         checks=verdict.checks,
         scores=[score.as_document() for score in verdict.scores],
         counts=write_table(folder / RUNNING_COUNTS, trained.counts.drop_columns("known")),
-        held_out=write_table(folder / HELD_OUT, _held_out_pairs(candidate.model, night, trained)),
+        held_out=write_table(folder / HELD_OUT, _held_out_pairs(candidate.model.as_trained, night, trained)),
     )
     write_manifest(folder / RECORD, record)
     return Version(
@@ -118,6 +123,29 @@ def finish_version(candidate: Candidate, night: Night, trained: Trained, verdict
         refusal=verdict.refusal,
         accepted=not verdict.refusal,
     )
+
+
+def _write_companions(folder: Location, vocabulary: pa.Table, night: Night, trained: Trained) -> FileDigest | None:
+    """The sum of the parent's plain counts and the night's. If either lacks them, a sum would mislead."""
+    sources = [(trained.model, 1.0), *([(night.base.model, night.policy.memory.decay)] if night.base else [])]
+    keys, weights, words = [], [], len(vocabulary)
+    for model, factor in sources:
+        if not model.companions:
+            if trained.config.prediction.blend:
+                raise InputError(
+                    f"{option('blend')} needs plain counts, which the current version lacks: "
+                    f"rebuild it with {option('from_scratch', True)}"
+                )
+            return None
+        new_row, table = positions_in(model.vocabulary["word"], vocabulary["word"]), model.companions.table
+        row, companion = (new_row[table[name].to_numpy()].astype(np.int64) for name in ("row", "companion"))
+        is_kept = (row >= 0) & (companion >= 0)
+        keys.append((row * words + companion)[is_kept])
+        weights.append(factor * table["weight"].to_numpy()[is_kept])
+    pairs, inverse = np.unique(np.concatenate(keys), return_inverse=True)
+    sums = np.bincount(inverse, np.concatenate(weights), len(pairs)).astype(np.float32)
+    most = trained.config.vocabulary.companions or USUAL_COMPANIONS
+    return write_table(folder / COMPANIONS, companions_table(*best_of(*np.divmod(pairs, words), sums, words, most)))
 
 
 def _compare_with_parent(

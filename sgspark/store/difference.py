@@ -71,7 +71,7 @@ def overlap(old: Embeddings, new: Embeddings, shared: SharedWords) -> Overlap | 
     was, now = _unit_rows(old, among.old), take_rows(new.vectors, among.new)
     before, after = (Search(vectors).nearest(vectors[asked], k, asked[:, None]) for vectors in (was, now))
     exact = (after.rows[:, :, None] == before.rows[:, None, :]).any(axis=2)
-    near = np.einsum("qd,qkd->qk", was[asked], was[after.rows]) >= before.cosines[:, -1:] - NEAR_TIE
+    near = np.einsum("qd,qkd->qk", was[asked], was[after.rows]) >= before.scores[:, -1:] - NEAR_TIE
     return Overlap(float(exact.mean()), float(near.mean()))
 
 

@@ -62,7 +62,7 @@ class Night:
             policy=policy,
             limits=Limits(history, policy.gates, given=tuple(settings)),
             removed_words=sorted({*store.removed(), *options.remove}),
-            parent_scores=scoring.scores(parent.model, policy.gates, config) if parent else [],
+            parent_scores=scoring.scores(parent.served, policy.gates, config) if parent else [],
         )
 
     @property

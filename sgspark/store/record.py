@@ -52,7 +52,8 @@ class Record:
 class StoredVersion(NamedTuple):
     """A version, with all its files read."""
 
-    model: Embeddings
+    model: Embeddings  # as trained: warm starts and most gates know nothing of any fit to parts
+    served: Embeddings
     record: Record
     counts: pa.Table
     held_out: pa.Table
@@ -62,7 +63,8 @@ class StoredVersion(NamedTuple):
         """Every file is checked against its checksum."""
         model, record = load(folder), read_manifest(folder / RECORD, Record)
         return cls(
-            model=model,
+            model=model.as_trained,
+            served=model,
             record=record,
             counts=read_table(folder / RUNNING_COUNTS, record.counts),
             held_out=read_table(folder / HELD_OUT, record.held_out),

@@ -41,7 +41,7 @@ def scores(model: Embeddings, gates: GatesConfig, config: Config) -> list[evalua
         *(evaluate.word_pairs(model, file) for file in gates.pairs or ()),
         *(evaluate.analogies(model, file) for file in gates.analogies or ()),
         *(loss_on(model, _read(model, file, config)) for file in gates.text or ()),
-        *(recall_on(model, _read(model, file, config)) for file in gates.sessions or ()),
+        *(recall_on(model, _read(model, file, config), score=gates.score) for file in gates.sessions or ()),
     ]
 
 

@@ -41,4 +41,4 @@ def test_any_tiling_gives_what_a_stable_sort_gives(make, seed, words, k, tile, t
     expected = by_sorting(vectors, vectors[asked[:, 0]], k, candidates, asked)
     assert [rows[rows >= 0].tolist() for rows in found.rows] == expected
     cosines = np.einsum("qd,qkd->qk", exact.unit(vectors[asked[:, 0]]), exact.unit(vectors[found.rows]))
-    assert np.allclose(found.cosines[found.rows >= 0], cosines[found.rows >= 0], atol=1e-6)
+    assert np.allclose(found.scores[found.rows >= 0], cosines[found.rows >= 0], atol=1e-6)

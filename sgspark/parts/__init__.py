@@ -1,0 +1,1 @@
+"""Vectors from parts: one regression after training, on words' n-grams or items' attributes."""
