@@ -29,6 +29,7 @@ from sgspark.pipeline import recommend as recommend_pipeline
 from sgspark.pipeline import retrain as retrain_pipeline
 from sgspark.pipeline import train as train_pipeline
 from sgspark.pipeline import tune as tune_pipeline
+from sgspark.pipeline.indexing import USUAL_RECALL, check_recall
 from sgspark.pipeline.run import Request, scratch_folder
 from sgspark.pipeline.sources import open_source
 from sgspark.pipeline.trials import USUAL_HOLDOUT, open_trials
@@ -149,6 +150,8 @@ def neighbors(
     k: int = 10,
     *,
     score: str = "cosine",
+    approximate: bool = False,
+    recall: float | None = None,
     device: str = "auto",
     master: str | None = None,
     work_dir: PathLike | None = None,
@@ -157,12 +160,21 @@ def neighbors(
     quiet: bool = False,
     **among: Unpack[Filter],
 ) -> None:
-    """Write `word`, `rank`, `neighbor` and `similarity` into the folder `output`, for the model saved in `model`."""
+    """Write `word`, `rank`, `neighbor` and `similarity` into the folder `output`, for the model saved in `model`.
+
+    An `approximate` search is made harder until it finds that share of the exact neighbours: a `recall` of 0.95.
+    """
     check_k(k)
+    if recall is not None and not approximate:
+        raise InputError(
+            f"an exact search misses nothing: leave out {option('recall')}, or give {option('approximate', True)}"
+        )
+    if approximate:
+        check_recall(recall := USUAL_RECALL if recall is None else recall)
     given = {"device": device, "master": master, "work_dir": work_dir}
     run = Config().updated(gather_settings(given, config)).run
     table = Output(Location.of(output), contents.TABLE, overwrite)
-    neighbors_pipeline.neighbors(locate(model), table, int(k), score, among, run, Progress(quiet))
+    neighbors_pipeline.neighbors(locate(model), table, int(k), score, recall, among, run, Progress(quiet))
 
 
 @settings_restored()

@@ -35,6 +35,12 @@ def _add_neighbors(commands: Any) -> None:
     add_output(parser, "TABLE", "folder of Parquet files to write")
     add_ranking(parser)
     add_score(parser, "cosine")
+    parser.add_argument(
+        "--approximate", action="store_true", help="search an index, which is far faster on a large model"
+    )
+    parser.add_argument(
+        "--recall", type=float, metavar="X", help="share of the exact neighbours that it must find (default: 0.95)"
+    )
     device = find_setting("device")
     parser.add_argument(
         "--device",
@@ -87,6 +93,8 @@ def _neighbors(options: argparse.Namespace) -> None:
         options.output,
         options.k,
         score=options.score,
+        approximate=options.approximate,
+        recall=options.recall,
         device=options.device,
         master=options.master,
         work_dir=options.work_dir,

@@ -14,7 +14,7 @@ from sgspark.io.publishing import Output
 from sgspark.option_names import option
 
 
-def free_file(path: PathLike, overwrite: bool) -> Location:
+def free_file(path: PathLike | Location, overwrite: bool) -> Location:
     """The location of an output file, checked to be free to write. Call it before long work, to refuse early."""
     file = Location.of(path)
     check_not_reserved(file)

@@ -3,7 +3,7 @@
 import dataclasses
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +14,7 @@ from sgspark.io.checksums import FileDigest, read_checked, read_table, write_che
 from sgspark.io.folders import is_store
 from sgspark.io.location import Location, PathLike
 from sgspark.io.manifest import read_manifest, write_manifest
-from sgspark.io.mapped_files import row_blocks
+from sgspark.io.mapped_files import map_file, row_blocks
 from sgspark.io.publishing import current
 from sgspark.model.card import CARD, ModelCard, PartsRecord
 from sgspark.model.catalog import folder_of, read_catalog
@@ -38,6 +38,15 @@ def load(path: PathLike | Location) -> Embeddings:
             if latest == (folder, card):
                 raise
             folder, card = latest  # the model was replaced or pruned while it was being read
+
+
+def reopen(path: Location, card: ModelCard) -> Embeddings:
+    """For a task, whose driver has loaded and checked the model with this `card`. It hashes no matrix again."""
+    published = _published(path)
+    model = _read(published[0], lambda file, digest: map_file(file))
+    if model.card != card or _published(path) != published:
+        raise InputError(f"{path} was replaced during the run: run again")
+    return model
 
 
 def _published(path: PathLike | Location) -> tuple[Location, bytes | None]:
@@ -75,7 +84,7 @@ def _splits_at_version(text: str) -> Iterator[tuple[Location, str]]:
             yield Location.of(text[: at.start()]), text[at.end() :]
 
 
-def _read(folder: Location) -> Embeddings:
+def _read(folder: Location, read: Callable[[Location, FileDigest], pa.Buffer] = read_checked) -> Embeddings:
     if not folder.exists():
         raise InputError(f"the model {folder} does not exist: check the path")
     if not folder.is_folder() or not (folder / CARD).exists():
@@ -85,17 +94,17 @@ def _read(folder: Location) -> Embeddings:
         )
     card = read_manifest(folder / CARD, ModelCard)
     vocabulary = read_table(folder / VOCABULARY, card.vocabulary)
-    inputs, *outputs = parse_weights(read_checked(folder / WEIGHTS, card.weights))
+    inputs, *outputs = parse_weights(read(folder / WEIGHTS, card.weights))
     phrases = read_phrases(folder, card.phrases)
-    companions = card.companions and Companions(read_checked(folder / COMPANIONS, card.companions))
-    parts = card.parts and _read_parts(folder, card.parts)
+    companions = Companions(read(folder / COMPANIONS, card.companions)) if card.companions else None
+    parts = _read_parts(folder, card.parts, read) if card.parts else None
     return Embeddings(vocabulary, inputs, outputs[0] if outputs else None, card, phrases, companions, parts)
 
 
-def _read_parts(folder: Location, record: PartsRecord) -> Parts:
+def _read_parts(folder: Location, record: PartsRecord, read: Callable[[Location, FileDigest], pa.Buffer]) -> Parts:
     keys = np.from_dlpack(read_table(folder / PART_KEYS, record.keys)["key"].combine_chunks())
-    trained = parse_weights(read_checked(folder / TRAINED, record.trained)) if record.trained else []
-    return Parts(record, keys, parse_weights(read_checked(folder / PART_VECTORS, record.vectors)), trained)
+    trained = parse_weights(read(folder / TRAINED, record.trained)) if record.trained else []
+    return Parts(record, keys, parse_weights(read(folder / PART_VECTORS, record.vectors)), trained)
 
 
 def save(model: Embeddings, folder: Location, blocks: Iterable[np.ndarray] | None = None) -> None:
@@ -107,8 +116,8 @@ def save(model: Embeddings, folder: Location, blocks: Iterable[np.ndarray] | Non
         vocabulary=write_vocabulary(folder, model.vocabulary),
         weights=write_weights(folder, len(model), model.dim, blocks or _blocks(matrices), NAMES[: len(matrices)]),
         phrases=write_phrases(folder, model.phrases),
-        companions=model.companions and write_checked(folder / COMPANIONS, model.companions.content),
-        parts=model.parts and _write_parts(folder, model.parts),
+        companions=write_checked(folder / COMPANIONS, model.companions.content) if model.companions else None,
+        parts=_write_parts(folder, model.parts) if model.parts else None,
     )
     write_manifest(folder / CARD, card)
 

@@ -95,7 +95,7 @@ def read_vectors(
         vocabulary, vectors = vocabulary.take(rows), vectors[rows]
     vectors.flags.writeable = False
     card = new_card(words=len(vectors), dim=vectors.shape[1], imported_from=format)
-    return Embeddings(vocabulary, vectors, None, replace(card, parts=parts and parts.record), parts=parts)
+    return Embeddings(vocabulary, vectors, None, replace(card, parts=parts.record if parts else None), parts=parts)
 
 
 def _format_of(source: Location) -> str:

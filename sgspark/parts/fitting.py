@@ -23,7 +23,7 @@ from sgspark.model.files import save
 from sgspark.model.new_items import align
 from sgspark.model.parts import Parts
 from sgspark.option_names import option
-from sgspark.parts.solver import solve
+from sgspark.parts.solver import regress
 from sgspark.ragged import list_numbers, offsets_of
 from sgspark.readers.attributes import Attributes
 from sgspark.text.features import Features, attribute_features, ngram_features
@@ -79,13 +79,13 @@ def _fit_and_save(
     unseen = features(slice(len(model), len(model) + MOST_FITTED))
     keys, design = _shared_parts(features(slice(fitted_rows)), unseen.keys)
     own = variances.own + _unexplained(design.indptr, design.data)
-    by_part = design.tocsc()
 
     means = [matrix[:fitted_rows].mean(axis=0) for matrix in trained[: 1 if is_centred else 2]]
-    duals = [
-        solve(by_part, own + noise[:fitted_rows, 0], trained[n][:fitted_rows] - mean) for n, mean in enumerate(means)
-    ]
-    matrices = [np.vstack([by_part.T @ dual, mean]) for dual, mean in zip(duals, means, strict=True)]
+    matrices, duals = [], []
+    for number, mean in enumerate(means):
+        part_vectors, dual = regress(design, own + noise[:fitted_rows, 0], trained[number][:fitted_rows] - mean)
+        matrices.append(np.vstack([part_vectors, mean]))
+        duals.append(dual)
     parts = Parts(record, keys, matrices, trained)
 
     def blocks() -> Iterator[np.ndarray]:

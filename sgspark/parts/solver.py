@@ -1,28 +1,41 @@
-"""Ridge regression of vectors on a sparse matrix A of their parts, in its dual form:
+"""Ridge regression of vectors V on a sparse matrix A of their parts, where row r has the error variance d[r].
 
-    (A Aᵀ + diag(d)) W = vectors        the parts' vectors = Aᵀ W
+The parts' vectors U and the scaled residuals W = (V - A U) / d solve either of two systems of the same shape:
 
-Conjugate gradients solve it for 16 columns at a time. A row of such a block is one cache line, the block fits the
-cache, and a part's vector is never stored, so the memory is a few lines a row for each thread.
+    (A Aᵀ + diag(d)) W = V,  U = Aᵀ W          (B Bᵀ + I) U = Aᵀ (V / d),  with B = Aᵀ / √d
+
+Conjugate gradients solve the smaller, for 16 columns at a time. A row of such a block is one cache line, and the block
+fits the cache, so the memory is a few lines a row for each thread.
 """
 
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csc_array
+from scipy.sparse import csc_array, csr_array, diags_array
 
 from sgspark.jit import jit
 from sgspark.machine import usable_cores
 from sgspark.simd import accumulate, fma, keep_alive, load, multiply, zeros
 
 COLUMNS = 16
+PRIMAL = 1
 TOLERANCE = 2e-3  # on the residual's length, as a share of the first
 MOST_STEPS = 500
 
 
-def solve(parts: csc_array, diagonal: np.ndarray, vectors: np.ndarray) -> np.ndarray:
-    """W, for `parts` [rows, parts], `diagonal` [rows] and `vectors` [rows, any]."""
+def regress(parts: csr_array, variances: np.ndarray, vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """U and W, for `parts` [rows, parts], `variances` [rows] and `vectors` [rows, any]."""
+    if parts.shape[1] > PRIMAL * parts.shape[0]:
+        residuals = _solve(by_part := parts.tocsc(), variances, vectors)
+        return by_part.T @ residuals, residuals
+    scaled = (diags_array(variances**-0.5) @ parts).tocsr()
+    part_vectors = _solve(scaled.T, np.ones(parts.shape[1]), parts.T @ (vectors / variances[:, None]))
+    return part_vectors, (vectors - parts @ part_vectors) / variances[:, None]
+
+
+def _solve(parts: csc_array, diagonal: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+    """(parts partsᵀ + diag(diagonal))⁻¹ vectors"""
     starts, rows, values = parts.indptr.astype(np.int64), parts.indices.astype(np.int32), parts.data.astype(np.float32)
     diagonal = diagonal.astype(np.float32)
     preconditioner = (1 / (diagonal + np.bincount(rows, values**2, len(diagonal)))).astype(np.float32)

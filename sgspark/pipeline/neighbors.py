@@ -1,4 +1,4 @@
-"""`neighbors`: plan, search and publish the exact nearest neighbours of every word, as a Parquet table.
+"""`neighbors`: plan, search and publish the nearest neighbours of every word, as a Parquet table.
 
 Each task reads the model from storage and writes the parts for some of its rows, so nothing but a list of candidates
 passes through the driver. A part's content depends on the plan alone, so retried tasks do no harm.
@@ -16,22 +16,22 @@ import pyarrow.parquet as pq
 
 from sgspark.config import RunConfig
 from sgspark.engines.protocol import Shared, Task
-from sgspark.errors import InputError
 from sgspark.io import contents
-from sgspark.io.checksums import FileDigest
 from sgspark.io.folders import check_room, work_folder, working_in
 from sgspark.io.location import Location
 from sgspark.io.manifest import fingerprint, write_manifest
 from sgspark.io.publishing import Output
+from sgspark.model.card import ModelCard
 from sgspark.model.embeddings import Embeddings, Filter
-from sgspark.model.files import load
+from sgspark.model.files import load, reopen
 from sgspark.model.ranking import Ranker
 from sgspark.option_names import option
+from sgspark.pipeline.indexing import Index, build_index
 from sgspark.pipeline.preflight import check_executors
 from sgspark.pipeline.run import Run, start_run
 from sgspark.pipeline.tables import bring_parts, part_name
 from sgspark.progress import Progress
-from sgspark.search.exact import Neighbors
+from sgspark.search.exact import Neighbors, Search
 
 PART_ROWS = 1 << 20
 CANDIDATES_PER_TASK = 1 << 14  # one task for this many candidates: enough work to outweigh opening the model
@@ -48,21 +48,31 @@ class NeighborTable:
     candidates: int
     parts: int
     score: str
+    recall: float | None = None  # of an approximate search against the exact one, on a sample of the words
 
 
 @dataclass(frozen=True, kw_only=True)
 class _SearchJob:
     table: NeighborTable
     model: Location
-    weights: FileDigest
+    card: ModelCard
     candidates: Shared[np.ndarray | None]
     parts_folder: Location
     device: str
+    index: Index | None
 
 
 def neighbors(
-    model_folder: Location, output: Output, k: int, score: str, among: Filter, config: RunConfig, progress: Progress
+    model_folder: Location,
+    output: Output,
+    k: int,
+    score: str,
+    recall: float | None,
+    among: Filter,
+    config: RunConfig,
+    progress: Progress,
 ) -> None:
+    """With a `recall` to reach, the search is approximate."""
     model = load(model_folder)
     candidates = model.candidate_rows(**among)
     model.ranker(score)  # refuses a model that cannot predict
@@ -74,14 +84,20 @@ def neighbors(
 
     with working_in(work, output.folder):
         with start_run(config, work, progress, text_bytes=math.inf) as run, progress.stage("Searching"):
-            gpus = _count_gpus(run, config.device)
-            check_executors(run, config, output.folder, reads=model_folder)
-            table, tasks = _plan(model, candidates, k, score, run.engine.slots)
+            gpus = 0 if recall else _count_gpus(run, config.device)
+            check_executors(run, config, output.folder, reads=model_folder, packages=["faiss"] if recall else [])
+            shared, index = run.engine.share(candidates), None
+            if recall:
+                open_model = functools.partial(reopen, model_folder, model.card)
+                index = build_index(run, open_model, score, shared, k, recall, work / "index")
+                progress.say(_describe(index, recall))
+            table, tasks = _plan(model, candidates, k, score, index, run.engine.slots)
             job = _SearchJob(
                 table=table,
                 model=model_folder,
-                weights=model.card.weights,
-                candidates=run.engine.share(candidates),
+                card=model.card,
+                candidates=shared,
+                index=index,
                 parts_folder=work / fingerprint(table),  # so that the same command goes on from its parts
                 device=config.device if gpus else "cpu",
             )
@@ -92,6 +108,12 @@ def neighbors(
     nouns = "items" if model.card.is_about_items else "words"
     where = f", searched on {' and '.join(sorted(devices))}," if devices else ""
     progress.say(f"Saved the neighbours of {len(model):,} {nouns} among {offered:,}{where} in {output.folder}")
+
+
+def _describe(index: Index | None, recall: float) -> str:
+    if not index:
+        return f"No approximate search reaches a recall of {recall:g}, so this one is exact"
+    return f"The approximate search finds {index.recall:.1%} of the exact neighbours of a sample"
 
 
 def _count_gpus(run: Run, device: str) -> int:
@@ -105,16 +127,20 @@ def _count_gpus(run: Run, device: str) -> int:
 
 
 def _plan(
-    model: Embeddings, candidates: np.ndarray | None, k: int, score: str, slots: int
+    model: Embeddings, candidates: np.ndarray | None, k: int, score: str, index: Index | None, slots: int
 ) -> tuple[NeighborTable, int]:
     """The table, and the number of tasks to make it with."""
     offered = len(model) if candidates is None else len(candidates)
     tasks = slots * math.ceil(offered / CANDIDATES_PER_TASK / slots)
-    parts_per_task = math.ceil(len(model) * min(k, offered) / PART_ROWS / tasks)
+    part_rows = PART_ROWS
+    if index:  # each part reads all the shards, so there are few
+        tasks, part_rows = slots, 4 * PART_ROWS
+    parts_per_task = math.ceil(len(model) * min(k, offered) / part_rows / tasks)
     candidate_bytes = None if candidates is None else candidates.tobytes()
     table = NeighborTable(
         fingerprint=fingerprint(model.card, k, score, candidate_bytes),
         score=score,
+        recall=index.recall if index else None,
         k=k,
         words=len(model),
         candidates=offered,
@@ -134,9 +160,7 @@ def _search(run: Run, job: _SearchJob, tasks: int) -> set[str]:
 
 
 def _write_parts(job: _SearchJob, task: Task, numbers: Iterable[int]) -> Iterator[str]:
-    model = load(job.model)
-    if model.card.weights != job.weights:
-        raise InputError(f"{job.model} was replaced during the search: run again")
+    model = reopen(job.model, job.card)
     with _open_ranker(job, task, model) as (ranker, device):
         for number in numbers:
             rows = np.arange(*(n * len(model) // job.table.parts for n in (number, number + 1)))
@@ -162,7 +186,7 @@ def _open_ranker(job: _SearchJob, task: Task, model: Embeddings) -> Iterator[tup
                 del ranker.search
                 release(device)
             return
-    yield Ranker(model, job.table.score, job.candidates.value), "cpu"
+    yield Ranker(model, job.table.score, job.candidates.value, job.index.search if job.index else Search), "cpu"
 
 
 def neighbor_rows(vocabulary: pa.Table, rows: np.ndarray, found: Neighbors) -> pa.Table:

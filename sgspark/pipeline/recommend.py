@@ -12,13 +12,13 @@ from sgspark.config import Config, SamplingConfig
 from sgspark.engines.protocol import Shared, Task
 from sgspark.errors import EmptyInputError, InputError
 from sgspark.io import contents
-from sgspark.io.checksums import FileDigest
 from sgspark.io.folders import work_folder, working_in
 from sgspark.io.location import Location
 from sgspark.io.manifest import write_manifest
 from sgspark.io.publishing import Output
+from sgspark.model.card import ModelCard
 from sgspark.model.embeddings import Embeddings, Filter
-from sgspark.model.files import load
+from sgspark.model.files import load, reopen
 from sgspark.model.ranking import Ranker
 from sgspark.model.recommending import Histories, check_decay, recommend
 from sgspark.option_names import option
@@ -54,7 +54,7 @@ class Totals:
 @dataclass(frozen=True, kw_only=True)
 class _Job:
     model: Location
-    weights: FileDigest
+    card: ModelCard
     candidates: Shared[np.ndarray | None]
     config: Config
     options: RecommendOptions
@@ -80,7 +80,7 @@ def recommend_for_all(request: Request, model_folder: Location, options: Recomme
                 by_user, accounts = group_by_user(run.engine, read(run.engine, source)[1], config)
                 job = _Job(
                     model=model_folder,
-                    weights=model.card.weights,
+                    card=model.card,
                     candidates=run.engine.share(candidates),
                     config=config,
                     options=options,
@@ -134,9 +134,7 @@ def _write_part(job: _Job, task: Task, tables: Iterable[pa.Table]) -> Iterator[t
     events, starts_user = in_order(tables, job.config, Accounts())
     if not len(events):
         return
-    model = load(job.model)
-    if model.card.weights != job.weights:
-        raise InputError(f"{job.model} was replaced during the run: run again")
+    model = reopen(job.model, job.card)
     items = events["item"].combine_chunks().dictionary_encode()
     rows = model.rows_of(map(model.respelled, items.dictionary.to_pylist()))[items.indices.to_numpy()]
     starts_instant = starts_of_instants(events, starts_user, ["time", "order"])

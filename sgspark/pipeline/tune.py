@@ -62,7 +62,7 @@ def tune(request: Request, holdout: str, budget: Any, k: int, score: str, most_t
         sampler = optuna.samplers.TPESampler(seed=config.sampling.seed % 2**32, n_startup_trials=RANDOM_TRIALS)
         study = optuna.create_study(direction="maximize", sampler=sampler)
         space = {name: _including(values, first_settings[name]) for name, values in space.items()}
-        places = {name: optuna.distributions.IntDistribution(0, len(values) - 1) for name, values in space.items()}
+        places: Any = {name: optuna.distributions.IntDistribution(0, len(values) - 1) for name, values in space.items()}
         start = {name: space[name].index(value) for name, value in first_settings.items()}
         study.add_trial(optuna.trial.create_trial(params=start, distributions=places, value=best))
         tried, skips = {tuple(start.values())}, 0

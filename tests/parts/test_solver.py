@@ -2,14 +2,15 @@ import numpy as np
 import pytest
 from scipy.sparse import random_array
 
-from sgspark.parts.solver import solve
+from sgspark.parts.solver import regress
 
 
-@pytest.mark.parametrize("dim", [1, 16, 37])
-def test_it_matches_a_dense_solve(dim):
+@pytest.mark.parametrize(("dim", "part_count"), [(1, 50), (16, 500), (37, 20)])
+def test_it_matches_a_dense_solve(dim, part_count):
     random = np.random.default_rng(dim)
-    parts, diagonal = random_array((80, 50), density=0.1, rng=random).tocsc(), random.uniform(0.1, 2, 80)
+    parts, variances = random_array((80, part_count), density=0.1, rng=random).tocsr(), random.uniform(0.1, 2, 80)
     vectors = random.normal(size=(80, dim))
     vectors[:, 1:2] = 0
-    expected = np.linalg.solve((parts @ parts.T).toarray() + np.diag(diagonal), vectors)
-    assert np.linalg.norm(solve(parts, diagonal, vectors) - expected) < 0.02 * np.linalg.norm(expected)
+    residuals = np.linalg.solve((parts @ parts.T).toarray() + np.diag(variances), vectors)
+    for found, expected in zip(regress(parts, variances, vectors), (parts.T @ residuals, residuals), strict=True):
+        assert np.linalg.norm(found - expected) < 0.03 * np.linalg.norm(expected)

@@ -37,7 +37,7 @@ def test_any_tiling_gives_what_a_stable_sort_gives(make, seed, words, k, tile, t
     vectors, asked = vectors.astype(np.float32), random.integers(words, size=(17, 2))
     candidates = np.unique(random.integers(words, size=words)) if seed % 2 else np.arange(words)
     with mock.patch.object(exact, "TILE_SCORES", tile), mock.patch.object(on_device, "BLOCK_SCORES", tile):
-        found = make(vectors, candidates).nearest(vectors[asked[:, 0]], k, asked)
+        found = make(vectors, candidates, None).nearest(vectors[asked[:, 0]], k, asked)
     expected = by_sorting(vectors, vectors[asked[:, 0]], k, candidates, asked)
     assert [rows[rows >= 0].tolist() for rows in found.rows] == expected
     cosines = np.einsum("qd,qkd->qk", exact.unit(vectors[asked[:, 0]]), exact.unit(vectors[found.rows]))
