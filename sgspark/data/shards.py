@@ -26,6 +26,7 @@ from sgspark.io.location import Location
 from sgspark.option_names import option
 
 GROUP_IDS = 1 << 20  # the triples of a row group have about this many ids
+MOST_TRIPLE_BYTES = 4 * 10**9  # bytes. Past this, a run that was not told which shards to write takes tokens.
 _IDS = pa.list_(pa.field("element", pa.int32(), nullable=False))  # nullable columns take a third longer to write
 SCHEMAS = {
     "triples": pa.schema([("center", pa.int32(), False), ("contexts", _IDS, False), ("negatives", _IDS, False)]),

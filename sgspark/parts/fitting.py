@@ -77,8 +77,8 @@ def _fit_and_save(
     counts = model.counts if model.counts[0] else 5 * len(model) / np.arange(1, len(model) + 1)
     noise = (variances.noise / np.sqrt(np.maximum(counts, 1))).astype(np.float32)[:, None]
     unseen = features(slice(len(model), len(model) + MOST_FITTED))
-    keys, design = _shared_parts(features(slice(fitted_rows)), unseen.keys)
-    own = variances.own + _unexplained(design.indptr, design.data)
+    keys, design = shared_parts(features(slice(fitted_rows)), unseen.keys)
+    own = variances.own + unexplained(design.indptr, design.data)
 
     means = [matrix[:fitted_rows].mean(axis=0) for matrix in trained[: 1 if is_centred else 2]]
     matrices, duals = [], []
@@ -101,7 +101,7 @@ def _fit_and_save(
                     known = parts.known(features(rows))
                     vectors = parts.vectors_of(known, number)
                     if stop <= len(model):
-                        doubt = variances.own + _unexplained(known.offsets, known.weights)[:, None]
+                        doubt = variances.own + unexplained(known.offsets, known.weights)[:, None]
                         vectors += doubt / (doubt + noise[rows]) * (matrix[rows] - shift - vectors)
                     yield vectors
                 let_go(matrix)
@@ -111,7 +111,7 @@ def _fit_and_save(
     save(outline, folder, blocks())
 
 
-def _shared_parts(features: Features, unseen_keys: np.ndarray) -> tuple[np.ndarray, csr_array]:
+def shared_parts(features: Features, unseen_keys: np.ndarray) -> tuple[np.ndarray, csr_array]:
     """The keys of the parts that have several holders, and their matrix. Any other part is like a row's own vector."""
     keys, columns, holders = np.unique(features.keys, return_inverse=True, return_counts=True)
     is_shared = (holders > 1) | np.isin(keys, unseen_keys)
@@ -126,7 +126,7 @@ def _shared_parts(features: Features, unseen_keys: np.ndarray) -> tuple[np.ndarr
     return keys[is_shared], csr_array(arrays, shape=(rows, int(is_shared.sum())))
 
 
-def _unexplained(offsets: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def unexplained(offsets: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """The share of each row's variance that these parts leave."""
     return (1 - np.bincount(list_numbers(offsets), weights**2, len(offsets) - 1)).clip(min=0).astype(np.float32)
 

@@ -14,12 +14,11 @@ from sgspark.option_names import option
 from sgspark.pipeline.counting import Counted
 from sgspark.pipeline.preflight import Machines
 from sgspark.pipeline.run import Run
-from sgspark.pipeline.sharding import Shards
+from sgspark.pipeline.sharding import MODEL_COPIES, Shards
 from sgspark.training.memory import GPU_HOST_BYTES
 from sgspark.training.schedule import Schedule
 from sgspark.training.workload import Workload
 
-MODEL_COPIES = 3  # in the work folder at once: two checkpoints, and the next one or the result
 MOST_SOFTMAX_WORDS = 20_000
 MEMORY_MARGIN = 1.2  # on the memory that a refusal tells the user to ask for
 MIB = 1 << 20

@@ -1,5 +1,6 @@
 """`prepare`: count, shard and publish the shards, for `train` to use later."""
 
+import math
 from dataclasses import replace
 
 from sgspark.config import Config
@@ -13,7 +14,7 @@ from sgspark.pipeline.counting import count
 from sgspark.pipeline.preflight import check_executors
 from sgspark.pipeline.reuse import find_prepared_folder, finished_manifest
 from sgspark.pipeline.run import Request, finish_publishing, start_run
-from sgspark.pipeline.sharding import shard
+from sgspark.pipeline.sharding import choose_layout, shard
 from sgspark.pipeline.sources import Source, open_source
 
 
@@ -32,8 +33,8 @@ def prepare(request: Request) -> None:
     with working_in(work, folder), start_run(config.run, work, progress, source.text_bytes) as run:
         check_executors(run, config.run, folder, writes=[probe_place(folder)])
         output.recover(work)  # a killed run's draft takes room
-        corpus = count(run, source)
-        check_room(folder, corpus.shard_bytes, f"{disk_remedy(config.sampling)}use a larger disk")
+        corpus = choose_layout(run, count(run, source), request.settings, folder, math.inf)
+        check_room(folder, corpus.shard_bytes, f"{disk_remedy(corpus.config.sampling)}use a larger disk")
         with output.filling(work) as draft:
             shard(run, corpus, draft)
     progress.say(f"Prepared {folder}")

@@ -1,8 +1,10 @@
 """`retrain`: count, plan, shard and fit a night's input from the current version, then judge and publish the result."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
+from sgspark.data.shards import MOST_TRIPLE_BYTES
 from sgspark.errors import BusyError, EmptyInputError, GateError, InputError
 from sgspark.io.checksums import FileDigest
 from sgspark.io.folders import check_not_reserved, check_room, work_folder, working_in
@@ -18,7 +20,7 @@ from sgspark.pipeline.planning import Plan, make_plan
 from sgspark.pipeline.preflight import check_can_train
 from sgspark.pipeline.reuse import find_prepared_folder
 from sgspark.pipeline.run import Request, Run, start_run
-from sgspark.pipeline.sharding import Shards
+from sgspark.pipeline.sharding import Shards, choose_layout
 from sgspark.pipeline.sources import Source, open_source
 from sgspark.progress import Progress
 from sgspark.readers.reader import CorpusKind
@@ -73,12 +75,12 @@ def _make_version(request: Request, options: RetrainOptions, store: Store, catal
             raise BusyError(f"another command changed {store.folder} as this run began: run again")
         with working_in(work, inside):
             with start_run(source.config.run, work, request.progress, source.text_bytes, trains=True) as run:
-                trained = _train(run, source, night, inside)
+                trained = _train(run, source, night, request.settings, inside)
             candidate = _write_candidate(store.new_folder(night.id), night, trained, parts, run)
             return _judge_and_publish(store, night, trained, candidate, options.remove, request.progress)
 
 
-def _train(run: Run, source: Source, night: Night, output: Location) -> Trained:
+def _train(run: Run, source: Source, night: Night, settings: Mapping[str, Any], output: Location) -> Trained:
     machines = check_can_train(run, source, output)
     identity = model_fingerprint(source.fingerprint, source.config)
     if prepared := leftover_night(run, source):
@@ -86,6 +88,7 @@ def _train(run: Run, source: Source, night: Night, output: Location) -> Trained:
         remove_stale_checkpoints(run, identity)
     else:
         corpus, chosen = count_night(run, source, night)
+        corpus = choose_layout(run, corpus, settings, run.work, MOST_TRIPLE_BYTES)
         plan = make_plan(run, corpus, machines, output)
         remove_stale_checkpoints(run, identity)
         prepared = shard_night(run, corpus, chosen)

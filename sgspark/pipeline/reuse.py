@@ -8,6 +8,7 @@ from typing import Any
 from sgspark.config import PREPARE_SECTIONS, Config
 from sgspark.config.settings import SETTINGS
 from sgspark.data.prepared import MANIFEST, Prepared
+from sgspark.data.shards import MOST_TRIPLE_BYTES
 from sgspark.errors import InputError, without_secrets
 from sgspark.io.folders import UNFINISHED
 from sgspark.io.location import Location
@@ -16,16 +17,17 @@ from sgspark.io.publishing import current
 from sgspark.option_names import option
 from sgspark.pipeline.counting import Counted, count
 from sgspark.pipeline.run import Run
-from sgspark.pipeline.sharding import SCRATCH, Shards
+from sgspark.pipeline.sharding import SCRATCH, Shards, choose_layout
 from sgspark.pipeline.sources import Source
 
 
-def reuse_or_count(run: Run, source: Source | Shards) -> Shards | Counted:
+def reuse_or_count(run: Run, source: Source | Shards, settings: Mapping[str, Any]) -> Shards | Counted:
     """The user's prepared folder, or the scratch shards that an interrupted run made of `source`, or its counts."""
     corpus = source if isinstance(source, Shards) else (scratch_shards(run, source) or count(run, source))
     if isinstance(corpus, Shards):
         run.progress.say(f"Using the shards in {corpus.folder}")
-    return corpus
+        return corpus
+    return choose_layout(run, corpus, settings, run.work, MOST_TRIPLE_BYTES)
 
 
 def scratch_shards(run: Run, source: Source) -> Shards | None:

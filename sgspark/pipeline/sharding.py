@@ -1,9 +1,9 @@
 """The shard stage: encode a counted corpus, shuffle its sentences, and write them as a prepared folder."""
 
 import contextlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -20,17 +20,22 @@ from sgspark.data.sentences import Sentences
 from sgspark.data.shards import Shard, shard_count, write_shards
 from sgspark.data.word_index import WordIndex
 from sgspark.engines.protocol import Shared, Task
+from sgspark.errors import InputError
 from sgspark.io.checksums import FileDigest, read_table, write_table
+from sgspark.io.folders import check_room
 from sgspark.io.location import Location, size_text
 from sgspark.io.manifest import write_manifest
+from sgspark.option_names import option
 from sgspark.pipeline.counting import Counted
 from sgspark.pipeline.run import Run
 from sgspark.pipeline.word_tables import gather_tables
 from sgspark.text.phrases import write_phrases
 from sgspark.text.tokenizer import Tokens
+from sgspark.training.memory import model_bytes
 
 SCRATCH = "prepared"  # in the work folder
 MOST_SMALL_TASKS = 256
+MODEL_COPIES = 3  # in the work folder at once: two checkpoints, and the next one or the result
 
 # Given the first shard's sentences, which are a fair sample of all, it returns a table to keep and those to train on.
 Sampler = Callable[[Sentences], tuple[pa.Table, Sentences]]
@@ -173,3 +178,26 @@ def _describe(manifest: Prepared) -> str:
     if lone_tokens := manifest.corpus.lone_tokens:
         return f"Kept tokens that make no pair, being alone in their sentence: {lone_tokens:,}\n{written}"
     return written
+
+
+def choose_layout(
+    run: Run, corpus: Counted, settings: Mapping[str, Any], folder: Location, most_bytes: float
+) -> Counted:
+    """Tokens in place of triples that were not asked for, and that pass `most_bytes` or would not fit `folder`."""
+    if "sampling.shards" in settings or corpus.config.sampling.shards == "tokens":
+        return corpus
+    if (size := corpus.shard_bytes) > most_bytes:
+        reason = f"over {size_text(most_bytes)}"
+    else:
+        try:
+            check_room(
+                folder, size + MODEL_COPIES * model_bytes(len(corpus.vocabulary), corpus.config.training.dim), ""
+            )
+            return corpus
+        except InputError:
+            reason = "more than the disk has room for"
+    run.progress.say(
+        f"Triples would take about {size_text(size)}, {reason}, so the shards hold tokens, which train alike "
+        f"({option('shards', 'triples')} overrides that)"
+    )
+    return replace(corpus, config=corpus.config.updated({"shards": "tokens"}))

@@ -35,7 +35,7 @@ def train(request: Request) -> None:
         output.recover(work)  # before the disk check, since a killed run's draft takes up space
         with start_run(source.config.run, work, progress, source.text_bytes, trains=True) as run:
             machines = check_can_train(run, source, output.folder)
-            corpus = reuse_or_count(run, source)
+            corpus = reuse_or_count(run, source, request.settings)
             _check_parts(parts, corpus)
             plan = make_plan(run, corpus, machines, output.folder)
             remove_stale_checkpoints(run, fingerprint)
@@ -61,7 +61,7 @@ def dry_run(request: Request) -> str:
         start_run(source.config.run, work, request.progress, source.text_bytes) as run,
     ):
         machines = check_can_train(run, source, output.folder)
-        corpus = reuse_or_count(run, source)
+        corpus = reuse_or_count(run, source, request.settings)
         _check_parts(parts, corpus)
         return make_plan(run, corpus, machines, output.folder).describe()
 

@@ -132,3 +132,11 @@ def test_stale_checkpoints_make_room_before_new_shards_are_written(topics_file):
 def test_the_shards_that_an_interrupted_run_left_can_be_named_as_the_input(topics_file):
     interrupt_before_publishing(topics_file, "model")
     assert len(sgspark.train(WORK / "prepared", "model", dim=16)) == 200
+
+
+@pytest.mark.parametrize(("given", "written"), [({}, "tokens"), ({"shards": "triples"}, "triples")])
+def test_unset_shards_become_tokens_past_a_size(topics_file, monkeypatch, capsys, given, written):
+    monkeypatch.setattr("sgspark.pipeline.reuse.MOST_TRIPLE_BYTES", 1000)
+    model = sgspark.train(topics_file, dim=8, epochs=5, config={"run.engine": "local"}, **given)
+    assert model.card.settings.sampling.shards == written
+    assert ("so the shards hold tokens" in capsys.readouterr().err) == (written == "tokens")
