@@ -27,7 +27,7 @@ SGSPARK = [sys.executable, "-m", "sgspark"]
 FASTTEXT = """import fasttext, os, sys
 settings = {"dim": 100, "ws": 5, "neg": 5, "epoch": 5, "minCount": 5, "t": 1e-3, "minn": 3, "maxn": 6, "verbose": 0}
 fasttext.train_unsupervised(sys.argv[1], thread=len(os.sched_getaffinity(0)), **settings).save_model(sys.argv[2])"""
-FOLDS = 5
+FOLDS, LEAST_COUNT = 5, 20
 
 
 def typos_found(model: sgspark.Embeddings) -> float:
@@ -64,12 +64,16 @@ def compare(options: argparse.Namespace, scratch: Path) -> None:
 
 
 def held_out_error(model: sgspark.Embeddings, noise: float) -> float:
-    """The share of variance left in a fifth of the words' trained vectors, as the others predict them."""
+    """The share of variance left in a fifth of the words' trained vectors, as the others predict them.
+
+    Rare words are not scored, since their own vectors are mostly noise.
+    """
     _, design = shared_parts(ngram_features(model.words, 3, 6), np.empty(0, np.uint64))
-    variances = unexplained(design.indptr, design.data) + noise / np.sqrt(model.counts)
+    variances = unexplained(design) + noise / np.sqrt(model.counts)
     vectors, is_held = (model.vectors - model.vectors.mean(axis=0))[:, :32], np.arange(len(model)) % FOLDS == 0
-    part_vectors, _ = regress(design[~is_held], variances[~is_held], vectors[~is_held])
-    return float(np.square(design[is_held] @ part_vectors - vectors[is_held]).sum() / np.square(vectors[is_held]).sum())
+    part_vectors = regress(design[~is_held], variances[~is_held], vectors[~is_held])
+    scored = is_held & (model.counts >= LEAST_COUNT)
+    return float(np.square(design[scored] @ part_vectors - vectors[scored]).sum() / np.square(vectors[scored]).sum())
 
 
 def time_size(model: sgspark.Embeddings, size: int, scratch: Path) -> None:

@@ -39,7 +39,7 @@ class Variances(NamedTuple):
     noise: float  # at a count of 1. It falls as the square root of the count.
 
 
-OF_WORDS, OF_ITEMS = Variances(own=0, noise=5), Variances(own=0.3, noise=0.1)
+OF_WORDS, OF_ITEMS = Variances(own=0, noise=4), Variances(own=0.3, noise=0.1)
 
 
 def fit_subwords(model: Embeddings, lengths: str, folder: Location) -> int:
@@ -78,14 +78,11 @@ def _fit_and_save(
     noise = (variances.noise / np.sqrt(np.maximum(counts, 1))).astype(np.float32)[:, None]
     unseen = features(slice(len(model), len(model) + MOST_FITTED))
     keys, design = shared_parts(features(slice(fitted_rows)), unseen.keys)
-    own = variances.own + unexplained(design.indptr, design.data)
+    own = variances.own + unexplained(design)
 
     means = [matrix[:fitted_rows].mean(axis=0) for matrix in trained[: 1 if is_centred else 2]]
-    matrices, duals = [], []
-    for number, mean in enumerate(means):
-        part_vectors, dual = regress(design, own + noise[:fitted_rows, 0], trained[number][:fitted_rows] - mean)
-        matrices.append(np.vstack([part_vectors, mean]))
-        duals.append(dual)
+    variance = own + noise[:fitted_rows, 0]
+    matrices = [np.vstack([regress(design, variance, trained[n][:fitted_rows] - m), m]) for n, m in enumerate(means)]
     parts = Parts(record, keys, matrices, trained)
 
     def blocks() -> Iterator[np.ndarray]:
@@ -93,17 +90,15 @@ def _fit_and_save(
             shift = means[0] * is_centred
             for start, stop in _spans(0, fitted_rows, len(model), len(vocabulary)):
                 rows = slice(start, stop)
-                if number == len(duals):  # the outputs of words stay as they are
+                if number == len(matrices):  # the outputs of words stay as they are
                     yield matrix[rows]
-                elif stop <= fitted_rows:
-                    yield matrix[rows] - shift - noise[rows] * duals[number][rows]
-                else:
-                    known = parts.known(features(rows))
-                    vectors = parts.vectors_of(known, number)
-                    if stop <= len(model):
-                        doubt = variances.own + unexplained(known.offsets, known.weights)[:, None]
-                        vectors += doubt / (doubt + noise[rows]) * (matrix[rows] - shift - vectors)
-                    yield vectors
+                    continue
+                known = design[rows] if stop <= fitted_rows else _known_parts(parts, features(rows))
+                vectors = known @ matrices[number][:-1] + (matrices[number][-1] - shift)
+                if stop <= len(model):
+                    doubt = variances.own + unexplained(known)[:, None]
+                    vectors += doubt / (doubt + noise[rows]) * (matrix[rows] - shift - vectors)
+                yield vectors
                 let_go(matrix)
 
     card = dataclasses.replace(model.card, words=len(vocabulary))
@@ -126,9 +121,15 @@ def shared_parts(features: Features, unseen_keys: np.ndarray) -> tuple[np.ndarra
     return keys[is_shared], csr_array(arrays, shape=(rows, int(is_shared.sum())))
 
 
-def unexplained(offsets: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """The share of each row's variance that these parts leave."""
-    return (1 - np.bincount(list_numbers(offsets), weights**2, len(offsets) - 1)).clip(min=0).astype(np.float32)
+def _known_parts(parts: Parts, features: Features) -> csr_array:
+    offsets, columns, weights = parts.known(features)
+    return csr_array((weights, columns, offsets), shape=(len(offsets) - 1, len(parts.keys)))
+
+
+def unexplained(parts: csr_array) -> np.ndarray:
+    """The share of each row's variance that its parts leave."""
+    explained = np.bincount(list_numbers(parts.indptr), parts.data**2, parts.shape[0])
+    return (1 - explained).clip(min=0).astype(np.float32)
 
 
 def _spans(*edges: int) -> Iterator[tuple[int, int]]:

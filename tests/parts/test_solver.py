@@ -12,5 +12,5 @@ def test_it_matches_a_dense_solve(dim, part_count):
     vectors = random.normal(size=(80, dim))
     vectors[:, 1:2] = 0
     residuals = np.linalg.solve((parts @ parts.T).toarray() + np.diag(variances), vectors)
-    for found, expected in zip(regress(parts, variances, vectors), (parts.T @ residuals, residuals), strict=True):
-        assert np.linalg.norm(found - expected) < 0.03 * np.linalg.norm(expected)
+    expected = parts.T @ residuals
+    assert np.linalg.norm(regress(parts, variances, vectors) - expected) < 0.03 * np.linalg.norm(expected)
