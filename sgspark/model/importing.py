@@ -67,7 +67,7 @@ def read_vectors(
     format = format or _format_of(source)
     decoder = _WordDecoder(encoding)
     try:
-        if format in ("fasttext", "word2vec-binary") and _is_fasttext_model(source):
+        if format not in ("parquet", "mllib") and _is_fasttext_model(source):
             format = "fasttext"
             blocks, parts = _read_fasttext(source, decoder, skip_bad_words)
         else:

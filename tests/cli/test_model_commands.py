@@ -76,9 +76,9 @@ def test_evaluate_and_report(sgspark):
     Path("pairs.csv").write_text("man,king,9\nking,queen,5\nman,woman,1\nman,child,3\n")
     Path("questions.txt").write_text(": royal\nman king woman queen\n")
     Path("seen.txt").write_text("man king queen child\n")
-    data = "--pairs pairs.csv --analogies questions.txt --sessions seen.txt -k 1"
+    data = "--pairs pairs.csv --analogies questions.txt --sessions seen.txt -k 1 --score cosine"
     scores = [(s["measure"], s["value"], s["coverage"]) for s in sgspark(f"evaluate model {data} --json")]
-    assert scores == [("spearman", 1, 0.75), ("accuracy", 1, 1), ("recall@1", 0.5, 2 / 3)]
+    assert scores == [("spearman", 1, 0.75), ("accuracy", 1, 1), ("recall@1", 1 / 3, 2 / 3)]
     assert "3 of 4 pairs (75.0%)" in sgspark(f"evaluate model {data}")
     sgspark(f"report model -o page.html {data}")
     assert "3 of 4 pairs (75.0%)" in Path("page.html").read_text()

@@ -1,4 +1,5 @@
 import dataclasses
+import functools
 import itertools
 import json
 import math
@@ -20,6 +21,8 @@ from sgspark.store import scoring
 from tests.corpora import save_model, topic_lines
 from tests.kernels.test_kernels import Subject, random_triples
 
+recall_by_cosine = functools.partial(evaluate.next_item_recall, score="cosine")
+
 
 @pytest.fixture
 def shop(tmp_path):
@@ -39,14 +42,19 @@ def write_rows(file, rows):
 
 
 def test_recall_and_its_baseline_by_hand(shop, tmp_path, monkeypatch):
-    monkeypatch.setattr(items, "BLOCK_NEIGHBORS", 1)
+    monkeypatch.setattr(items, "BLOCK_OFFERS", 1)
     sessions = [[10, 20, 20, 30], [30, 40, None, 30, 99], [40], [], [30, 10], [30, 40]]
     (tmp_path / "sessions.txt").write_text("\n".join(" ".join(map(str, filter(None, row))) for row in sessions))
     for data in (sessions, iter(sessions), tmp_path / "sessions.txt", [str(tmp_path / "*.txt")]):
-        score = evaluate.next_item_recall(shop, data, k=1)
+        score = recall_by_cosine(shop, data, k=1)
         # Neighbours find 10-20, 30-40 twice and 40-30. The most popular other item finds 10-20 and 30-10.
-        assert (score.value, score.beside, score.covered, score.total) == (4 / 6, {"popularity": 2 / 6}, 6, 7)
-    assert evaluate.next_item_recall(shop, sessions, k=50).value == 1
+        assert (score.value, score.beside, score.covered, score.total) == (
+            pytest.approx(4 / 7),
+            {"popularity": pytest.approx(2 / 7)},
+            6,
+            7,
+        )
+    assert recall_by_cosine(shop, sessions, k=50).value == pytest.approx(6 / 7)
 
 
 def test_sessions_come_from_arrays_or_events_as_in_training(shop, tmp_path):
@@ -54,7 +62,7 @@ def test_sessions_come_from_arrays_or_events_as_in_training(shop, tmp_path):
     events = [("a", "10:02", 30), ("a", "10:00", 10), ("a", "12:01", 40), ("a", "10:01", 20), ("a", "12:00", 30)]
     (tmp_path / "events.csv").write_text("who,at,sku\n" + "".join(f"{u},2026-05-01 {t},{i}\n" for u, t, i in events))
     for name, reading in {"arrays.parquet": {}, "events.csv": {"user": "who", "time": "at", "item": "sku"}}.items():
-        score = evaluate.next_item_recall(shop, tmp_path / name, k=1, **reading)
+        score = recall_by_cosine(shop, tmp_path / name, k=1, **reading)
         assert (score.value, score.total) == (2 / 3, 3)
 
 
@@ -64,7 +72,7 @@ DAYS = "who,at,sku a,20240131,10 a,20240201,20 a,20240205,30 a,20240206,40"
 
 def test_days_written_as_numbers_are_refused_as_in_training(shop, tmp_path):
     with pytest.raises(sgspark.InputError, match="could be seconds or dates"):
-        evaluate.next_item_recall(shop, write_rows(tmp_path / "a.csv", DAYS), **COLUMNS)
+        recall_by_cosine(shop, write_rows(tmp_path / "a.csv", DAYS), **COLUMNS)
 
 
 def test_the_models_own_columns_gap_and_time_format_apply_where_they_fit(shop, tmp_path):
@@ -76,13 +84,13 @@ def test_the_models_own_columns_gap_and_time_format_apply_where_they_fit(shop, t
         ("c.csv", DAYS.replace("who,", "u,"), {"user": "u"}),
         ("d.csv", DAYS.replace("202401", "2024-01-").replace("202402", "2024-02-"), {}),
     ]:
-        score = evaluate.next_item_recall(model, write_rows(tmp_path / name, rows), k=1, **reading)
+        score = recall_by_cosine(model, write_rows(tmp_path / name, rows), k=1, **reading)
         assert (score.value, score.total) == (1, 2)
-    assert evaluate.next_item_recall(model, tmp_path / "a.csv", gap="0").total == 3
+    assert recall_by_cosine(model, tmp_path / "a.csv", gap="0").total == 3
     (tmp_path / "lines.txt").write_text("10 20\n30 40\n")
-    assert evaluate.next_item_recall(model, tmp_path / "lines.txt").total == 2
+    assert recall_by_cosine(model, tmp_path / "lines.txt").total == 2
     with pytest.raises(sgspark.InputError, match="no column 'at'"):
-        evaluate.next_item_recall(model, write_rows(tmp_path / "e.csv", DAYS.replace(",at,", ",day,")))
+        recall_by_cosine(model, write_rows(tmp_path / "e.csv", DAYS.replace(",at,", ",day,")))
 
 
 @pytest.mark.parametrize(
@@ -96,24 +104,27 @@ def test_what_training_drops_is_dropped(shop, tmp_path, settings, tokens):
 
 @pytest.mark.parametrize("k", [1, 4, 50])
 def test_basket_recall_is_the_mean_over_each_baskets_pairs(tmp_path, monkeypatch, k):
-    monkeypatch.setattr(items, "BLOCK_NEIGHBORS", 40)
+    monkeypatch.setattr(items, "BLOCK_OFFERS", 40)
     monkeypatch.setattr(held_out, "BLOCK_SENTENCES", 7)
     random = np.random.default_rng(0)
     words = [str(number) for number in range(20)]
     model = sgspark.load(save_model(tmp_path / "m", dict(zip(words, random.normal(size=(20, 4)), strict=True)), False))
     baskets = [random.integers(24, size=size).astype(str).tolist() for size in random.integers(8, size=60)]
     known = [each for basket in baskets if len(each := set(basket) & set(words)) > 1]
+    whole = [set(basket) for basket in baskets if len(set(basket)) > 1]
 
     def recall(offers):
-        return np.mean([np.mean([b in offers[a] for a, b in itertools.permutations(each, 2)]) for each in known])
+        return np.mean(
+            [np.mean([b in offers.get(a, ()) for a, b in itertools.permutations(each, 2)]) for each in whole]
+        )
 
-    score = evaluate.next_item_recall(model, baskets, k, baskets=True)
+    score = recall_by_cosine(model, baskets, k, baskets=True)
     assert score.value == pytest.approx(recall({a: dict(model.most_similar(a, topn=k)) for a in words}))
-    popular = recall({a: [b for b in words if b != a][:k] for a in words})
+    popular = recall({a: [b for b in words if b != a][:k] for a in map(str, range(24))})
     assert score.beside == {"popularity": pytest.approx(popular)}
     assert score.covered == sum(map(len, known))
     assert score.total == sum(len(set(basket)) for basket in baskets if len(set(basket)) > 1)
-    assert evaluate.next_item_recall(model, [["1", "99"], []], k, baskets=True).value is None
+    assert recall_by_cosine(model, [["1", "99"], []], k, baskets=True).value is None
 
 
 ORDERS = "who,sku a,10 a,20 b,10 b,20 b,30 c,40"  # at k=1, all the pairs of a are found, and 2 of the 6 of b
@@ -122,13 +133,13 @@ ORDERS = "who,sku a,10 a,20 b,10 b,20 b,30 c,40"  # at k=1, all the pairs of a a
 @pytest.mark.parametrize("flags", [[], ["--baskets"]])
 def test_orders_with_no_time_get_a_basket_score(shop, tmp_path, capsys, flags):
     file = write_rows(tmp_path / "a.csv", ORDERS)
-    reading = ["--user", "who", "--item", "sku", *flags]
+    reading = ["--user", "who", "--item", "sku", "--score", "cosine", *flags]
     main(["evaluate", str(tmp_path / "model"), "--sessions", file, "-k", "1", "--json", *reading])
     (score,) = json.loads(capsys.readouterr().out)
     assert (score["measure"], score["value"], score["total"]) == ("basket recall@1", pytest.approx(2 / 3), 5)
     for time in (None, "at"):
         model = trained_with(shop, **COLUMNS | {"time": time}, baskets=True)
-        assert evaluate.next_item_recall(model, file, k=1).value == pytest.approx(2 / 3)
+        assert recall_by_cosine(model, file, k=1).value == pytest.approx(2 / 3)
 
 
 def test_gates_read_as_the_run_does_whatever_the_model_was_trained_with(shop, tmp_path):
@@ -179,9 +190,9 @@ def test_a_tokenizer_function_must_be_the_models_own(shop, tmp_path):
     with_function.card = dataclasses.replace(with_function.card, tokenizer=with_function.card.settings.tokenizer)
     for model, cause in ((with_function, r"function str\.split, not str\.rsplit"), (text_model, "built-in")):
         with pytest.raises(sgspark.InputError, match=f"{cause}.*--tokenizer"):
-            evaluate.next_item_recall(model, file, tokenizer=str.rsplit)
-    assert evaluate.next_item_recall(with_function, file, tokenizer=str.split).covered == 1
-    assert evaluate.next_item_recall(shop, file, tokenizer=str.rsplit).covered == 1  # trained on ready tokens
+            recall_by_cosine(model, file, tokenizer=str.rsplit)
+    assert recall_by_cosine(with_function, file, tokenizer=str.split).covered == 1
+    assert recall_by_cosine(shop, file, tokenizer=str.rsplit).covered == 1  # trained on ready tokens
     # A rebuild may change the function, and its gates still score the parent.
     rebuild = Config().updated({"tokenizer": str.rsplit})
     assert scoring.scores(with_function, GatesConfig(sessions=(str(file),)), rebuild)[0].covered == 1
@@ -229,6 +240,6 @@ def test_a_store_of_orders_is_gated_on_a_basket_score(tmp_path):
     settings = {"user": "who", "item": "sku", "baskets": True, "dim": 16, "quiet": True}
     model = sgspark.retrain(tmp_path / "night.csv", tmp_path / "store", "1", sessions=tmp_path / "held.csv", **settings)
     (record,) = tmp_path.glob("store/versions/*/version.json")
-    score = evaluate.next_item_recall(model, tmp_path / "held.csv")
+    score = recall_by_cosine(model, tmp_path / "held.csv")
     assert score.value > 2 * score.beside["popularity"]
     assert [gate["value"] for gate in json.loads(record.read_text())["scores"]] == [score.value]

@@ -10,10 +10,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from gensim.models import KeyedVectors
+from gensim.models.fasttext import load_facebook_vectors
 from gensim.test.utils import datapath
 
 import sgspark
-from sgspark.model.formats import word2vec
+from sgspark.model.formats import fasttext, word2vec
 
 ROW = np.array([1, 2], "<f4").tobytes()
 
@@ -100,7 +101,7 @@ def test_compression_encodings_and_odd_words():
         (b"1 2\na " + ROW, "word2vec-text", "line 2"),
         (b"3 2\na " + ROW + b"b " + ROW, "word2vec-binary", "promises 3 words"),
         (b"2 2\na " + ROW + b"b " + ROW[:-1], "word2vec-binary", "row 2 is cut short"),
-        (word2vec.FASTTEXT_MAGIC + b"\x0c\0\0\0", "word2vec-binary", "the .vec that goes with it"),
+        (fasttext.MAGIC + b"\x0c\0\0\0", "word2vec-binary", "cut short"),
         (gzip.compress(b"a 1\n"), None, r"gzip: end its name in \.gz"),
         (lzma.compress(b"a 1\n"), None, r"xz: end its name in \.xz"),
         (b"PK\x03\x04\x14\0", None, "an archive: unpack it"),
@@ -122,11 +123,18 @@ def test_a_damaged_xz_file_is_named(content):
         imported(content, "vectors.txt.xz")
 
 
-@pytest.mark.parametrize("name", ["lee_fasttext.bin", "cp852_fasttext.bin", "lee_fasttext_new.bin"])
+@pytest.mark.parametrize("name", ["lee_fasttext.bin", "cp852_fasttext.bin"])
 @pytest.mark.parametrize("format", [None, "fasttext", "glove"])
-def test_a_fasttext_model_of_any_age_is_named(name, format):
-    with pytest.raises(sgspark.InputError, match=r"bin is fastText's own \.bin.*import the \.vec"):
+def test_an_old_fasttext_model_is_named(name, format):
+    with pytest.raises(sgspark.InputError, match=r"bin is a model of fastText's from before.*import the \.vec"):
         sgspark.import_vectors(datapath(name), "imported", format)
+
+
+def test_a_model_that_fasttext_saved_gives_what_gensim_reads_from_it():
+    ours = sgspark.import_vectors(file := datapath("lee_fasttext_new.bin"), "imported")
+    theirs = load_facebook_vectors(file)
+    for word in ("the", "night", "nightingales", "żółć"):
+        np.testing.assert_allclose(ours[word], theirs[word], atol=1e-6)
 
 
 def test_a_pipe_is_named():

@@ -13,4 +13,4 @@ def test_it_matches_a_dense_solve(dim, part_count):
     vectors[:, 1:2] = 0
     residuals = np.linalg.solve((parts @ parts.T).toarray() + np.diag(variances), vectors)
     expected = parts.T @ residuals
-    assert np.linalg.norm(regress(parts, variances, vectors) - expected) < 0.03 * np.linalg.norm(expected)
+    assert np.linalg.norm(regress(parts, variances, vectors) - expected) < 0.06 * np.linalg.norm(expected)

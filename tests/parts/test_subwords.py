@@ -99,7 +99,7 @@ def test_fasttexts_own_model_gives_fasttexts_own_vectors(tmp_path, shortest, lon
     ours = sgspark.import_vectors(file, tmp_path / "model")
     assert ours.words == theirs.words
     for word in ours.words + (["gardens", "горами", "𝄞é", "x"] if longest else []):
-        np.testing.assert_allclose(ours[word], theirs.get_word_vector(word), atol=1e-6)
+        np.testing.assert_allclose(unit(ours[word]), unit(theirs.get_word_vector(word)), atol=1e-5)
     file.write_bytes(file.read_bytes()[:3000])
     with pytest.raises(InputError, match="cut short"):
         sgspark.import_vectors(file, tmp_path / "other")

@@ -40,7 +40,14 @@ def test_what_the_user_set_stays():
 
 
 @pytest.mark.parametrize(
-    "settings", [{"epochs": 5}, {"epochs": 12}, {"learning_rate": 1e-4}, {"epochs": 5, "architecture": "cbow"}]
+    "settings",
+    [
+        {"epochs": 5},
+        {"epochs": 10},
+        {"epochs": 12, "negatives": 5},
+        {"learning_rate": 1e-4},
+        {"epochs": 5, "architecture": "cbow"},
+    ],
 )
 def test_a_run_that_learns_nothing_saves_nothing(tmp_path, settings):
     corpus = write_baskets(tmp_path / "b.txt", 4000, 2, 50)

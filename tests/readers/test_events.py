@@ -102,6 +102,7 @@ def test_floats_are_ids_only_while_they_are_exact(tmp_path):
 def test_sessions_follow_time_whatever_the_order_of_arrival(rows, cap, random):
     def sessions_of(rows, size):
         table = pa.table([*zip(*((u, t * 10**9, f"{u}{t}{item}") for u, t, item in rows), strict=True)], list(COLUMNS))
+        table = table.append_column("order", pa.array([0] * len(rows)))
         tables = [table.cast(events.NO_EVENTS.schema)[at : at + size] for at in range(0, len(rows), size)]
         config = Config().updated({"gap": "2s", "max_per_user": cap})
         return sorted(sentences_of(sessions.to_sessions(tables, config).tokens))

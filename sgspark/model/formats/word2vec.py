@@ -21,7 +21,6 @@ from sgspark.option_names import option
 
 BLOCK_BYTES = 4 << 20
 SHOWN_BYTES = 40  # of a line that an error quotes
-FASTTEXT_MAGIC = (793712314).to_bytes(4, "little")
 OLD_FASTTEXT_START = struct.Struct("<12id3i")  # no magic: its settings, and then the sizes of its dictionary
 WHITE_SPACE = r"^$|[\s\v\x85\pZ]"  # what no word in these files can hold
 HEADER = re.compile(rb"\s*(?P<count>\d{1,12})[ \t]+(?P<dim>[1-9]\d{0,5})\s*")
@@ -61,8 +60,8 @@ def _packed(vectors: np.ndarray) -> pa.Array:
 def read(source: pa.NativeFile, binary: bool, header: bool | None) -> Iterator[Block]:
     """Blocks of words and their vectors. If `header` is None, a first line of two whole numbers is taken as one."""
     stream = io.BufferedReader(source)
-    if _is_fasttext_model(stream.peek(OLD_FASTTEXT_START.size)):
-        raise OtherFormatError("is fastText's own .bin, which holds a whole model: import the .vec that goes with it")
+    if _is_old_fasttext_model(stream.peek(OLD_FASTTEXT_START.size)):
+        raise OtherFormatError("is a model of fastText's from before 2017: import the .vec that goes with it")
     first = stream.readline(BLOCK_BYTES).removeprefix(codecs.BOM_UTF8)
     number = 1  # of the line `first`
     while first.isspace():
@@ -89,9 +88,9 @@ def read(source: pa.NativeFile, binary: bool, header: bool | None) -> Iterator[B
         raise ValueError(f"its first line promises {expected:,} words, and it holds {found:,}")
 
 
-def _is_fasttext_model(start: bytes) -> bool:
-    if start.startswith(FASTTEXT_MAGIC) or len(start) < OLD_FASTTEXT_START.size:
-        return start.startswith(FASTTEXT_MAGIC)
+def _is_old_fasttext_model(start: bytes) -> bool:
+    if len(start) < OLD_FASTTEXT_START.size:
+        return False
     _, _, _, _, _, _, loss, model, *_, entries, words, labels = OLD_FASTTEXT_START.unpack_from(start)
     return loss in (1, 2, 3) and model in (1, 2, 3) and entries == words + labels
 
