@@ -5,14 +5,14 @@ import itertools
 import os
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import xxhash
 
 from sgspark.errors import InputError
-from sgspark.io import contents, local_disk
+from sgspark.io import contents, local_disk, s3, uris
 from sgspark.io.location import Location, size_text
-from sgspark.io.locks import LOCK, locked
+from sgspark.io.locks import LOCK, CheckHeld, Lock, locked, locked_in_place
 from sgspark.option_names import option
 
 UNFINISHED = "_sgspark-unfinished"  # marks a folder that sgspark has begun to fill, and may fill again
@@ -57,29 +57,48 @@ def work_folder(output: Location, work_dir: str | None) -> Location:
 
 @contextlib.contextmanager
 def working_in(work: Location, output: Location, finishes: bool = True) -> Iterator[None]:
-    """Lock the work folder for a run, and remove it if the block succeeds and `finishes` the run.
+    """Lock the output and the work folder for a run, and remove the latter if the block succeeds and `finishes`.
 
     Otherwise the folder stays while it holds anything that running again might use.
     """
+    if not output.parent.path:
+        raise InputError(f"the output {output} is a whole bucket: name a folder in it, such as {output / 'NAME'}")
     for place in (output, work):
         check_not_reserved(place)
     check_writable(output, "the output", f"choose another with {option('output')}")
     check_writable(work, "the work folder", f"choose another with {option('work_dir')}")
-    new_parents = _make_work_folder(work, output)
     finished = False
     try:
-        with locked(work, output) as check_held:
-            try:
-                yield
-                finished = finishes
-            finally:
-                if finished or all(entry.base_name.startswith(LOCK) for entry in work.entries()):
-                    with contextlib.suppress(InputError):  # this run stalled, and the folder is now another's
-                        check_held()
-                        _remove_work_folder(work, new_parents)
+        with contextlib.ExitStack() as stack:
+            lock = locked(work, output)
+            # The lock of the default work folder stands for the output, whichever work folder a run has.
+            if work != (beside := work_folder(output, None)):
+                if beside.is_local and not os.access(beside.parent.nearest_existing().path, os.W_OK):
+                    stack.enter_context(locked_in_place(output))
+                else:
+                    check_held = stack.enter_context(_holding(beside, output, locked(beside, output), lambda: False))
+                    if not work.is_local and not output.is_local:  # after a kill, each lease takes its time to expire
+                        lock = contextlib.nullcontext(check_held)
+            stack.enter_context(_holding(work, output, lock, lambda: finished))
+            yield
+            finished = finishes
     except OSError:
         if not finished:  # once the result is published, a failure to clean up is no failure of the run
             raise
+
+
+@contextlib.contextmanager
+def _holding(work: Location, output: Location, lock: Lock, is_finished: Callable[[], bool]) -> Iterator[CheckHeld]:
+    """Make the folder and take its lock. Afterwards remove it, if its work is finished or it holds none."""
+    new_parents = _make_work_folder(work, output)
+    with lock as check_held:
+        try:
+            yield check_held
+        finally:
+            if is_finished() or all(entry.base_name.startswith(LOCK) for entry in work.entries()):
+                with contextlib.suppress(InputError):  # this run stalled, and the folder is now another's
+                    check_held()
+                    _remove_work_folder(work, new_parents)
 
 
 def _make_work_folder(work: Location, output: Location) -> list[Location]:
@@ -124,3 +143,11 @@ def check_room(folder: Location, size: int, remedy: str, reclaimable: int = 0) -
     free = reclaimable + shutil.disk_usage(folder.nearest_existing().path).free
     if size > free:
         raise InputError(f"{folder} needs about {size_text(size)}, but its disk has {size_text(free)} free: {remedy}")
+
+
+def check_file_size(folder: Location, size: int, remedy: str) -> None:
+    if folder.scheme in uris.S3 and size > s3.MOST_FILE_BYTES:
+        raise InputError(
+            f"{folder} needs a file of {size_text(size)}, and pyarrow writes at most "
+            f"{size_text(s3.MOST_FILE_BYTES)} to one file on S3: {remedy}"
+        )

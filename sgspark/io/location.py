@@ -1,12 +1,10 @@
-"""Paths on local disk or any other file system that pyarrow reaches."""
+"""Paths on local disk, S3, GCS, Azure or HDFS."""
 
 import contextlib
 import ctypes
 import errno
-import functools
 import os
 import posixpath
-import re
 import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -17,12 +15,12 @@ import pyarrow as pa
 from pyarrow import fs as arrow_fs
 
 from sgspark.errors import InputError
-from sgspark.io import local_disk
+from sgspark.io import local_disk, uris
+from sgspark.io.file_systems import open_file_system
 from sgspark.io.partial_files import partial_name
+from sgspark.io.uploads import paced
 
 PathLike = str | os.PathLike[str]
-OBJECT_STORES = ("s3://", "s3a://", "gs://", "gcs://")  # they show a file only once it is closed, unlike HDFS and Azure
-AZURE = ("abfs://", "abfss://")
 SERVER_COPY_BYTES = 5 * 10**9  # S3's own copy takes no larger object
 COPY_BLOCK_BYTES = 16 << 20
 
@@ -34,13 +32,14 @@ class Location:
     fs: Any = field(compare=False)
     path: str
     prefix: str = ""  # what goes before `path` to name it to the user
+    bucket: str = ""  # the start of `path` that `prefix` names already
 
     @classmethod
     def of(cls, name: "PathLike | Location", follow: bool = True) -> "Location":
         """Unless told to `follow` it, a link to a file keeps its own name, whose extension says how to read it."""
         if isinstance(name, Location):
             return name
-        scheme, text = _split_scheme(os.fspath(name))
+        scheme, authority, text = uris.parse(os.fspath(name))
         if not scheme:
             if not text:
                 raise InputError("a path is empty: name a file or folder")
@@ -52,24 +51,17 @@ class Location:
             except (RuntimeError, OSError, ValueError) as error:
                 raise InputError(f"cannot use the path {text!r} ({error}): check it, or rename the file") from None
             return cls(arrow_fs.LocalFileSystem(), str(local))
-        if re.match(r"[^/:]*:(?!\d+/)[^@]*@", text):  # user:password@, but not host:port/a@b
-            raise InputError(f"a password in a {scheme}:// path would reach the logs: give it through the environment")
-        authority, _, path = text.partition("/")
-        try:
-            fs, root = _file_system("s3" if scheme == "s3a" else scheme, authority)
-        except (OSError, pa.ArrowException) as error:
-            raise InputError(f"cannot open {scheme}://{authority} ({error}): check the path and credentials") from None
-        host = "" if root.strip("/") else authority  # a bucket is part of pyarrow's path, and a host is not
-        return cls(fs, posixpath.join(root, path).rstrip("/"), f"{scheme}://{host}")
+        fs, bucket = open_file_system(scheme, authority)
+        return cls(fs, (bucket + text).rstrip("/") or "/", f"{scheme}://{authority}", bucket)
 
     def __str__(self) -> str:
-        return self.prefix + self.path
+        return self.prefix + self.path.removeprefix(self.bucket)
 
     def __truediv__(self, name: str) -> "Location":
         return self.at(posixpath.join(self.path, name))
 
     def at(self, path: str) -> "Location":
-        return Location(self.fs, path, self.prefix)
+        return Location(self.fs, path, self.prefix, self.bucket)
 
     @property
     def name(self) -> str:
@@ -84,8 +76,13 @@ class Location:
         return not self.prefix
 
     @property
+    def scheme(self) -> str:
+        return self.prefix.partition(":")[0]
+
+    @property
     def is_object_store(self) -> bool:
-        return self.prefix.startswith(OBJECT_STORES)
+        """Whether a folder is only the start of its files' names, and the server can copy a file."""
+        return self.scheme in (*uris.S3, *uris.GCS, *uris.AZURE)
 
     @property
     def parents(self) -> list["Location"]:
@@ -100,7 +97,9 @@ class Location:
         return len({Path(place.nearest_existing().path).stat().st_dev for place in (self, other)}) == 1
 
     def is_within(self, other: "Location") -> bool:
-        return f"{self}/".startswith(f"{str(other).rstrip('/')}/")
+        """The scheme's spelling does not matter: s3:// and s3a:// name the same files."""
+        mine, theirs = (str(place).removeprefix(place.scheme).rstrip("/") + "/" for place in (self, other))
+        return uris.same_storage(self.scheme, other.scheme) and mine.startswith(theirs)
 
     def info(self) -> arrow_fs.FileInfo:
         return self.fs.get_file_info(self.path)
@@ -122,12 +121,19 @@ class Location:
         return sorted(posixpath.relpath(f"/{info.path}", f"/{self.path}") for info in found if info.is_file)
 
     def make_folder(self) -> None:
-        self.fs.create_dir(self.path)
+        """An object store needs none. pyarrow would mark every parent, which a role may forbid, or make a bucket."""
+        if not self.is_object_store:
+            self.fs.create_dir(self.path)
 
     def remove(self) -> None:
         """Delete this file, or this folder and all that it holds, if it exists."""
-        if self.exists():
-            (self.fs.delete_dir if self.is_folder() else self.fs.delete_file)(self.path)
+        if (kind := self.info().type) == arrow_fs.FileType.NotFound:
+            return
+        try:
+            (self.fs.delete_dir if kind == arrow_fs.FileType.Directory else self.fs.delete_file)(self.path)
+        except FileNotFoundError:  # on GCS, pyarrow empties a folder and then fails if it has no marker to delete
+            if self.exists():
+                raise
 
     def size(self) -> int:
         """The bytes of all the files under this folder."""
@@ -152,7 +158,7 @@ class Location:
 
     def replace(self, target: "Location") -> None:
         """Put this file in the place of `target` in one step: by a rename, or by an object store's own copy."""
-        if self.prefix.startswith(AZURE):  # which can rename only with a hierarchical namespace
+        if self.scheme in uris.AZURE:  # which can rename only with a hierarchical namespace
             self.fs.copy_file(self.path, target.path)
             self.fs.delete_file(self.path)
         else:
@@ -184,12 +190,12 @@ class Location:
 
         A file that is there already stays until then, and passes on its permissions.
         """
-        if self.is_object_store:
+        if self.scheme in (*uris.S3, *uris.GCS):  # they show a file only once it is closed, unlike HDFS and Azure
             stream = self.fs.open_output_stream(self.path, compression=None)
             # Closing publishes whatever was written, Arrow closes a stream that is freed, and pyarrow has no abort.
             # So this reference is given up only on success. A failure leaves an unfinished upload, as a kill does.
             ctypes.pythonapi.Py_IncRef(ctypes.py_object(stream))
-            yield stream
+            yield paced(stream)
             stream.close()
             ctypes.pythonapi.Py_DecRef(ctypes.py_object(stream))
             return
@@ -199,7 +205,7 @@ class Location:
             if replaces_local:
                 Path(draft.path).touch(mode=0o600)
             with self.fs.open_output_stream(draft.path, compression=None) as stream:
-                yield stream
+                yield stream if self.is_local else paced(stream)
             if replaces_local:
                 local_disk.copy_permissions(self.path, draft.path)
             draft.replace(self)
@@ -212,41 +218,13 @@ class Location:
         with self.writing() as stream:
             stream.write(data)
 
+    def write_in_place(self, data: bytes) -> None:
+        """The file's name is listed throughout, but a reader may find it empty."""
+        with self.fs.open_output_stream(self.path, compression=None) as stream:
+            stream.write(data)
+
     def _partial(self) -> "Location":
         return self.parent / partial_name()
-
-
-def _split_scheme(name: str) -> tuple[str, str]:
-    """The scheme, which is empty for local disk, and what follows its `://`. Hadoop also writes `scheme:/path`."""
-    parts = re.fullmatch(r"(?P<scheme>[A-Za-z][A-Za-z0-9+.-]*):(?P<slashes>//?)(?P<rest>.*)", name, re.DOTALL)
-    if not parts:
-        return "", name
-    scheme = parts["scheme"].lower()
-    rest = parts["rest"] if parts["slashes"] == "//" else f"/{parts['rest']}"
-    host, slash, path = rest.partition("/")
-    if scheme == "file":
-        if host not in ("", "localhost"):
-            raise InputError("file:// is followed by a host's name: write file:///FOLDER, or the plain path")
-        return "", slash + path
-    if scheme == "dbfs":
-        raise InputError("dbfs: paths open only in Spark: use the mount /dbfs/FOLDER, or the store's own address")
-    if not host and scheme != "hdfs":
-        raise InputError(
-            f"a path that starts with {scheme}:/ names no bucket or host: write {scheme}://NAME/FOLDER "
-            f"(as a string, since pathlib drops a slash), or ./{parts['scheme']}:/ for a local folder"
-        )
-    return scheme, rest
-
-
-@functools.cache
-def _file_system(scheme: str, authority: str) -> tuple[Any, str]:
-    """Credentials come from the environment of each process that uses it, and never travel with it."""
-    if scheme == "s3" and (endpoint := os.environ.get("AWS_ENDPOINT_URL")):
-        # From a URI, pyarrow would ask Amazon for the bucket's region.
-        return arrow_fs.S3FileSystem(endpoint_override=endpoint, region=os.environ.get("AWS_REGION")), authority
-    if not authority:  # as for Spark, this is the cluster's own HDFS
-        return arrow_fs.HadoopFileSystem("default", port=0), "/"
-    return arrow_fs.FileSystem.from_uri(f"{scheme}://{authority}/")
 
 
 def size_text(size: float) -> str:

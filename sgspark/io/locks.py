@@ -1,4 +1,4 @@
-"""One run at a time in a work folder or a store."""
+"""One run at a time in an output, a work folder or a store."""
 
 import contextlib
 import fcntl
@@ -16,21 +16,35 @@ LOCK = "lock"
 RENEW_SECONDS = 5
 SILENCE_SECONDS = 30  # a lease that nobody renews for this long belongs to a run that died
 
+CheckHeld = Callable[[], None]  # raises if the lock has been lost
+Lock = contextlib.AbstractContextManager[CheckHeld]
 
-def locked(
-    work: Location, output: Location, busy: SgsparkError | None = None
-) -> contextlib.AbstractContextManager[Callable[[], None]]:
+
+def locked(work: Location, output: Location, busy: SgsparkError | None = None) -> Lock:
     """Raises `busy` if another holds the lock. It gives a function that raises the same if the lock has been lost."""
-    busy = busy or InputError(f"another run is writing {output}: wait for it, or choose another output")
+    busy = busy or _busy(output)
     if work.is_local:
-        return _flock(work / LOCK, busy)
+        return _flock(work / LOCK, os.O_RDWR | os.O_CREAT, busy)
     return _lease(work / LOCK, busy)
 
 
 @contextlib.contextmanager
-def _flock(file: Location, busy: SgsparkError) -> Iterator[Callable[[], None]]:
+def locked_in_place(output: Location) -> Iterator[None]:
+    """Lock the local folder `output` itself, for when nothing can be made beside it."""
+    with contextlib.ExitStack() as stack:
+        with contextlib.suppress(OSError):  # NFS cannot lock a folder
+            stack.enter_context(_flock(output, os.O_RDONLY, _busy(output)))
+        yield
+
+
+def _busy(output: Location) -> InputError:
+    return InputError(f"another run is writing {output}: wait for it, or choose another output")
+
+
+@contextlib.contextmanager
+def _flock(file: Location, flags: int, busy: SgsparkError) -> Iterator[CheckHeld]:
     """A lock on local disk, which the system frees as soon as its holder dies."""
-    descriptor = os.open(file.path, os.O_RDWR | os.O_CREAT, 0o666)
+    descriptor = os.open(file.path, flags, 0o666)
     try:
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -42,7 +56,7 @@ def _flock(file: Location, busy: SgsparkError) -> Iterator[Callable[[], None]]:
 
 
 @contextlib.contextmanager
-def _lease(file: Location, busy: SgsparkError) -> Iterator[Callable[[], None]]:
+def _lease(file: Location, busy: SgsparkError) -> Iterator[CheckHeld]:
     """An object store has no locks. Each contender writes a claim of its own, and wins only if it then lists no other.
 
     Where a listing shows every finished write, two cannot both win, however slow either is. The holder keeps rewriting
@@ -62,7 +76,7 @@ def _lease(file: Location, busy: SgsparkError) -> Iterator[Callable[[], None]]:
         while not released.wait(RENEW_SECONDS):
             with contextlib.suppress(OSError):  # the next renewal may succeed
                 if mine.exists():  # or else this process stalled, and was taken for dead
-                    mine.write(uuid.uuid4().bytes)
+                    mine.write_in_place(uuid.uuid4().bytes)  # a rename on HDFS would hide the claim for a moment
 
     seen: dict[Location, tuple[bytes, float]] = {}  # each other claim's content when first read, and the time then
     released = threading.Event()

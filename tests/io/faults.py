@@ -24,7 +24,7 @@ class Faults:
         self.arm(None, None)
         disk, bucket = Watched(LocalFileSystem(), self), Watched(self.objects, self)
         monkeypatch.setattr(location.arrow_fs, "LocalFileSystem", lambda: disk)
-        monkeypatch.setattr(location, "_file_system", lambda scheme, authority: (bucket, authority))
+        monkeypatch.setattr(location, "open_file_system", lambda scheme, authority: (bucket, authority))
         monkeypatch.setattr(os, "link", self.watching(os.link))
         monkeypatch.setattr(os, "fsync", lambda descriptor: None)
         monkeypatch.setattr(local_disk, "exchange", self.watching(local_disk.exchange))

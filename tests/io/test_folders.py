@@ -5,7 +5,6 @@ from pathlib import Path
 import pytest
 
 from sgspark.errors import InputError, SgsparkError
-from sgspark.io import location
 from sgspark.io.contents import Contents
 from sgspark.io.folders import UNFINISHED, check_room, work_folder, working_in
 from sgspark.io.location import Location
@@ -93,12 +92,34 @@ def test_a_work_dir_keeps_the_users_files(tmp_path):
     assert content(tmp_path / "scratch") == {"notes": "mine"}
 
 
-def test_a_second_run_on_one_output_is_refused(tmp_path):
-    model = Location.of(tmp_path / "model")
-    with working_in(work := work_folder(model, None), model):
-        with pytest.raises(InputError, match="another run"), working_in(work, model):
+@pytest.mark.parametrize("work_dirs", [(None, None), ("a", "a"), ("a", "b"), ("a", None), (None, "a")])
+def test_a_second_run_on_one_output_is_refused(tmp_path, work_dirs):
+    model = Location.of(tmp_path / "new" / "model")
+    first, second = (work_folder(model, name and str(tmp_path / name)) for name in work_dirs)
+    with working_in(first, model):
+        for _ in range(2):  # the first refusal must leave the lock in place
+            with pytest.raises(InputError, match="another run"), working_in(second, model):
+                pass
+        assert first.exists()
+    assert not os.listdir(tmp_path)
+
+
+def test_an_output_whose_parent_cannot_be_written_is_locked_too(tmp_path, monkeypatch):
+    model = fill(tmp_path / "mount")
+    first, second = (work_folder(model, str(tmp_path / name)) for name in "ab")
+    monkeypatch.setattr(os, "access", lambda path, mode: path != str(tmp_path))  # no mode would stop root
+    with working_in(first, model):
+        with pytest.raises(InputError, match="another run"), working_in(second, model):
             pass
-        assert work.exists()
+        assert sorted(os.listdir(tmp_path)) == ["a", "mount"]
+
+
+def test_a_run_with_a_work_dir_spares_the_work_of_one_without(tmp_path):
+    model = Location.of(tmp_path / "model")
+    shard = fill(Path(work_folder(model, None).path), shard="") / "shard"
+    with working_in(work_folder(model, str(tmp_path / "scratch")), model):
+        pass
+    assert shard.exists()
 
 
 def test_a_disk_too_small_is_refused(tmp_path):
@@ -118,36 +139,3 @@ def test_a_file_appears_whole_or_not_at_all(tmp_path):
     with pytest.raises(KeyboardInterrupt):
         fail()
     assert content(tmp_path) == {"a #1 [é].gz": "old"}
-
-
-@pytest.mark.parametrize("name", ["file:/x/a b", "file:///x/a b", "FILE://localhost/x/a b"])
-def test_every_spelling_of_a_file_uri_is_the_local_path(name):
-    assert Location.of(name) == Location.of("/x/a b")
-
-
-@pytest.mark.parametrize("name", ["hdfs:/x/y", "hdfs:///x/y"])
-def test_hdfs_with_no_host_is_the_clusters_own(name, monkeypatch):
-    monkeypatch.setattr(location.arrow_fs, "HadoopFileSystem", lambda host, port: host)
-    monkeypatch.setattr(location, "_file_system", location._file_system.__wrapped__)
-    place = Location.of(name)
-    assert (place.fs, place.path, str(place)) == ("default", "/x/y", "hdfs:///x/y")
-
-
-@pytest.mark.parametrize(
-    ("name", "remedy"),
-    [
-        ("dbfs:/x", "/dbfs/"),
-        ("dbfs:///x", "/dbfs/"),
-        (Path("s3://bucket/x"), "s3://NAME"),
-        ("s3:///x", "s3://NAME"),
-        ("abfss:/x", "abfss://NAME"),
-        ("file://x/y", "file:///"),
-    ],
-)
-def test_a_uri_is_never_taken_for_a_local_folder(name, remedy):
-    with pytest.raises(InputError, match=remedy):
-        Location.of(name)
-
-
-def test_a_colon_in_a_local_name_is_ordinary():
-    assert [Location.of(name).is_local for name in ("run:1", "./dbfs:/x", "2027-01-02T03:/x")] == [True] * 3

@@ -11,6 +11,7 @@ import traceback
 import warnings
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 from py4j.protocol import Py4JError, Py4JNetworkError
 from pyspark import SparkConf, SparkContext
@@ -20,6 +21,8 @@ from pyspark.java_gateway import launch_gateway
 from sgspark.config import RunConfig
 from sgspark.engines.spark.failures import root_cause
 from sgspark.errors import InputError, SgsparkError
+from sgspark.io import s3
+from sgspark.io.spark_settings import calls_unlogged
 from sgspark.machine import host_bytes, usable_cores
 from sgspark.option_names import option
 from sgspark.process import is_submitted, settings_restored
@@ -42,9 +45,27 @@ def spark_context(run: RunConfig) -> Iterator[SparkContext]:
                 # Spark would take the python3 on PATH, which may not be the one that has sgspark.
                 stack.callback(setattr, context, "pythonExec", context.pythonExec)
                 context.pythonExec = sys.executable
+            stack.enter_context(_s3_keys_sent(context))
             yield context
     except (Py4JNetworkError, ConnectionError) as error:
         raise SgsparkError("Spark's driver JVM has died, perhaps for lack of memory: run again") from error
+
+
+@contextlib.contextmanager
+def _s3_keys_sent(context: SparkContext) -> Iterator[None]:
+    """Give the keys to the tasks of the jobs that this thread starts, as Spark SQL gives them its own settings."""
+    if not (keys := s3.keys_for_tasks()):
+        yield
+        return
+    with calls_unlogged():
+        before: Any = context.getLocalProperty(s3.KEYS_PROPERTY)
+        context.setLocalProperty(s3.KEYS_PROPERTY, keys)
+    try:
+        yield
+    finally:
+        if context._jsc:  # or else it has been stopped
+            with calls_unlogged():
+                context.setLocalProperty(s3.KEYS_PROPERTY, before)
 
 
 @contextlib.contextmanager

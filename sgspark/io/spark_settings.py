@@ -1,0 +1,71 @@
+"""The Hadoop settings of the Spark session that this process has, or that spark-submit has prepared for it.
+
+Paths are opened before an engine is chosen, and by queries, which have none. So this looks for the session itself, and
+it neither starts one nor loads PySpark into a process that does not use Spark.
+"""
+
+import contextlib
+import importlib
+import logging
+import re
+import sys
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from sgspark.process import is_submitted
+
+# Nobody chose these for Spark: they are defaults, or Spark's copies of the environment as it was when the JVM started.
+NOT_CHOSEN = ("core-default.xml", "Set by Spark to default", "Set by Spark from AWS_")
+PY4J_LOGS = ("py4j.clientserver", "py4j.java_gateway")
+
+
+def hadoop_settings(names: Sequence[str]) -> dict[str, str]:
+    """Those of `names` that are set."""
+    pyspark = importlib.import_module("pyspark") if is_submitted() else sys.modules.get("pyspark")
+    if not pyspark:
+        return {}
+    if connect := _connect_session():
+        given = dict(getattr(connect.conf, "getAll", {}))  # Spark 3.5 has none
+        found = {name: given.get(name, given.get(f"spark.hadoop.{name}")) for name in names}
+        return {name: value.strip() for name, value in found.items() if value is not None}
+    with calls_unlogged():
+        if (conf := _hadoop_conf(pyspark)) is None:
+            return {}
+        found = dict(conf.getValByRegex(f"^({'|'.join(map(re.escape, names))})$"))
+        return {name: value.strip() for name, value in found.items() if _is_chosen(conf, name)}
+
+
+@contextlib.contextmanager
+def calls_unlogged() -> Iterator[None]:
+    """At the DEBUG level, Py4J logs every argument and answer, keys included."""
+
+    def above_debug(record: logging.LogRecord) -> bool:
+        return record.levelno > logging.DEBUG
+
+    with contextlib.ExitStack() as stack:
+        for log in map(logging.getLogger, PY4J_LOGS):
+            log.addFilter(above_debug)
+            stack.callback(log.removeFilter, above_debug)
+        yield
+
+
+def _connect_session() -> Any:
+    module = sys.modules.get("pyspark.sql.connect.session")
+    return module and (module.SparkSession.getActiveSession() or module.SparkSession._default_session)
+
+
+def _hadoop_conf(pyspark: Any) -> Any:
+    if context := pyspark.SparkContext._active_spark_context:
+        sql = sys.modules["pyspark.sql"].SparkSession
+        if session := sql._activeSession or sql._instantiatedSession:
+            return session._jsparkSession.sessionState().newHadoopConf()  # with those of `spark.conf.set`
+        return context._jsc.hadoopConfiguration()
+    if not is_submitted():
+        return None
+    pyspark.SparkContext._ensure_initialized()  # it only connects to spark-submit's JVM
+    spark = pyspark.SparkContext._jvm.org.apache.spark
+    return spark.deploy.SparkHadoopUtil.get().newConfiguration(spark.SparkConf())
+
+
+def _is_chosen(conf: Any, name: str) -> bool:
+    return not any(source.startswith(NOT_CHOSEN) for source in conf.getPropertySources(name) or ())
