@@ -112,13 +112,24 @@ class Location:
 
     def entries(self) -> list[arrow_fs.FileInfo]:
         """What this folder holds, in order of name."""
-        found = self.fs.get_file_info(arrow_fs.FileSelector(self.path, allow_not_found=True))
+        # On GCS, pyarrow leaves out a subfolder that has no marker object, and most programs write none.
+        found = self._children(self._list(recursive=True)) if self.scheme in uris.GCS else self._list(recursive=False)
         return sorted(found, key=lambda info: info.path)
+
+    def _list(self, recursive: bool) -> list[arrow_fs.FileInfo]:
+        return self.fs.get_file_info(arrow_fs.FileSelector(self.path, allow_not_found=True, recursive=recursive))
+
+    def _children(self, descendants: list[arrow_fs.FileInfo]) -> list[arrow_fs.FileInfo]:
+        children = {}
+        for info in descendants:
+            name, slash, _ = info.path.removeprefix(f"{self.path}/").partition("/")
+            children[name] = arrow_fs.FileInfo((self / name).path, arrow_fs.FileType.Directory) if slash else info
+        return list(children.values())
 
     def file_names(self) -> list[str]:
         """The paths of all the files under this folder, relative to it and in order."""
-        found = self.fs.get_file_info(arrow_fs.FileSelector(self.path, allow_not_found=True, recursive=True))
-        return sorted(posixpath.relpath(f"/{info.path}", f"/{self.path}") for info in found if info.is_file)
+        files = (info for info in self._list(recursive=True) if info.is_file)
+        return sorted(posixpath.relpath(f"/{info.path}", f"/{self.path}") for info in files)
 
     def make_folder(self) -> None:
         """An object store needs none. pyarrow would mark every parent, which a role may forbid, or make a bucket."""
@@ -137,8 +148,7 @@ class Location:
 
     def size(self) -> int:
         """The bytes of all the files under this folder."""
-        found = self.fs.get_file_info(arrow_fs.FileSelector(self.path, allow_not_found=True, recursive=True))
-        return sum(info.size or 0 for info in found)
+        return sum(info.size or 0 for info in self._list(recursive=True))
 
     def bring_to(self, target: "Location") -> None:
         """Make `target` a copy of this file in one step, by a hard link or a store's own copy where there is one."""

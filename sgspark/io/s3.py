@@ -1,14 +1,13 @@
 """S3, with its endpoint and keys from Spark's `fs.s3a.*` settings, or else from the environment.
 
-Keys are never pickled, since Spark writes pickles to disk: in shuffles, in broadcasts and to distribute a list. An
-engine hands `keys_for_tasks()` to its tasks separately, and a file system that is unpickled there looks them up.
+A pickled file system holds no keys, since Spark writes pickles to disk: in shuffles, in broadcasts and to distribute a
+list. An engine puts `keys_for_tasks()` in its workers' environment, where an unpickled file system looks them up.
 """
 
 import functools
 import json
 import os
 import re
-import sys
 from typing import Any, NamedTuple
 
 from pyarrow import fs as arrow_fs
@@ -16,8 +15,7 @@ from pyarrow import fs as arrow_fs
 from sgspark.errors import InputError
 from sgspark.io.spark_settings import hadoop_settings
 
-KEYS_PROPERTY = "spark.sgspark.s3.secrets"  # of a Spark task. Spark's logs and UI hide a value with such a name.
-KEYS_VARIABLE = "SGSPARK_S3_SECRETS"  # in the environment of a worker that Spark did not start
+KEYS_VARIABLE = "SGSPARK_S3_SECRETS"
 MOST_FILE_BYTES = 10_000 * (10 << 20)  # S3 takes 10,000 parts, and pyarrow's are of 10 MiB
 KEY_SETTINGS = ("access.key", "secret.key", "session.token")
 SERVER_SETTINGS = ("endpoint", "endpoint.region", "path.style.access", "connection.ssl.enabled")
@@ -71,15 +69,13 @@ def open_bucket(name: str) -> Bucket:
 
 
 def keys_for_tasks() -> str | None:
-    """The keys that this process has taken from Spark's settings, as the value of KEYS_PROPERTY or KEYS_VARIABLE."""
+    """The keys that this process has taken from Spark's settings, as the value of KEYS_VARIABLE."""
     keys = {name: keys for name, keys in _opened.copy().items() if any(keys)}
     return json.dumps(keys) if keys else None
 
 
 def _reopen(name: str, server: Server) -> Bucket:
-    pyspark = sys.modules.get("pyspark")
-    task = pyspark and pyspark.TaskContext.get()
-    sent = task.getLocalProperty(KEYS_PROPERTY) if task else os.environ.get(KEYS_VARIABLE)
+    sent = os.environ.get(KEYS_VARIABLE)
     keys = json.loads(sent) if sent else _opened
     return _client(name, server, tuple(keys.get(name, NO_KEYS)))
 

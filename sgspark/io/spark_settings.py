@@ -15,7 +15,7 @@ from typing import Any
 from sgspark.process import is_submitted
 
 # Nobody chose these for Spark: they are defaults, or Spark's copies of the environment as it was when the JVM started.
-NOT_CHOSEN = ("core-default.xml", "Set by Spark to default", "Set by Spark from AWS_")
+NOT_CHOSEN = ("core-default.xml", "Set by Spark to default", "Set by Spark on ")
 PY4J_LOGS = ("py4j.clientserver", "py4j.java_gateway")
 
 
@@ -24,11 +24,14 @@ def hadoop_settings(names: Sequence[str]) -> dict[str, str]:
     pyspark = importlib.import_module("pyspark") if is_submitted() else sys.modules.get("pyspark")
     if not pyspark:
         return {}
-    if connect := _connect_session():
-        given = dict(getattr(connect.conf, "getAll", {}))  # Spark 3.5 has none
+    if connect := connect_session():
+        try:
+            given = getattr(connect.conf, "getAll", {})  # Spark 3.5 has none
+        except pyspark.errors.PySparkException:  # a managed platform may hide its settings
+            return {}
         found = {name: given.get(name, given.get(f"spark.hadoop.{name}")) for name in names}
         return {name: value.strip() for name, value in found.items() if value is not None}
-    with calls_unlogged():
+    with _calls_unlogged():
         if (conf := _hadoop_conf(pyspark)) is None:
             return {}
         found = dict(conf.getValByRegex(f"^({'|'.join(map(re.escape, names))})$"))
@@ -36,7 +39,7 @@ def hadoop_settings(names: Sequence[str]) -> dict[str, str]:
 
 
 @contextlib.contextmanager
-def calls_unlogged() -> Iterator[None]:
+def _calls_unlogged() -> Iterator[None]:
     """At the DEBUG level, Py4J logs every argument and answer, keys included."""
 
     def above_debug(record: logging.LogRecord) -> bool:
@@ -49,8 +52,9 @@ def calls_unlogged() -> Iterator[None]:
         yield
 
 
-def _connect_session() -> Any:
-    module = sys.modules.get("pyspark.sql.connect.session")
+def connect_session() -> Any:
+    """The caller's Spark Connect session, or None."""
+    module = sys.modules.get("pyspark.sql.connect.session")  # none can be running unless it has been imported
     return module and (module.SparkSession.getActiveSession() or module.SparkSession._default_session)
 
 

@@ -3,6 +3,9 @@
 import errno
 import io
 import posixpath
+import socket
+import subprocess
+import sys
 from pathlib import PurePosixPath
 
 import pyarrow as pa
@@ -10,7 +13,7 @@ import pytest
 from pyarrow.fs import FileInfo, FileType, PyFileSystem
 
 from sgspark.io import file_systems
-from tests.processes import free_port
+from tests.processes import free_port, wait_for
 from tests.store.memory_bucket import MemoryBucket
 
 
@@ -120,11 +123,20 @@ def azure(monkeypatch):
 
 @pytest.fixture
 def gcs(monkeypatch):
-    from gcp_storage_emulator.server import create_server
-
+    """In a process of its own, since pyarrow holds the GIL during some requests to GCS."""
     host = f"127.0.0.1:{(port := free_port())}"
     monkeypatch.setenv("STORAGE_EMULATOR_HOST", f"http://{host}")
     monkeypatch.setenv("GCE_METADATA_ROOT", host)  # so that no client can look for Google's metadata server
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
-    with create_server("127.0.0.1", port, in_memory=True, default_bucket="corpora") as server:
-        yield server
+    options = ["--host=127.0.0.1", f"--port={port}", "--in-memory", "--default-bucket=corpora", "--quiet"]
+    with subprocess.Popen([sys.executable, "-m", "gcp_storage_emulator", "start", *options]) as server:
+        try:
+            wait_for(lambda: is_listening(port), 30)
+            yield
+        finally:
+            server.kill()
+
+
+def is_listening(port):
+    with socket.socket() as client:
+        return client.connect_ex(("127.0.0.1", port)) == 0

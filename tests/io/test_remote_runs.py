@@ -28,7 +28,7 @@ def root(request, monkeypatch):
     if request.param == "bucket":
         store.allows = lambda asked: asked.method in ("GET", "HEAD") or is_in_the_roles_prefix(asked)
     monkeypatch.setattr(selection, "_runs_without_spark", lambda *_: True)  # the stand-ins live in this process
-    Location.of(f"{ROOTS[request.param]}/text/part-0.txt").write("\n".join(topic_lines(topics=4)).encode())
+    Location.of(f"{ROOTS[request.param]}/text/day=1/part-0.txt").write("\n".join(topic_lines(topics=4)).encode())
     return ROOTS[request.param]
 
 
@@ -42,7 +42,7 @@ def names_in(folder):
 
 
 def test_train_overwrite_resume_and_neighbors(root, monkeypatch):
-    text, out = f"{root}/text/*.txt", f"{root}/model"
+    text, out = f"{root}/text/*/*.txt", f"{root}/model"
     first = sgspark.train(text, out, **SETTINGS)
     with pytest.raises(sgspark.InputError, match=f"^{out} already exists"):
         sgspark.train(text, out, seed=2, **SETTINGS)
@@ -62,9 +62,10 @@ def test_train_overwrite_resume_and_neighbors(root, monkeypatch):
     table = pq.read_table(Location.of(f"{root}/table/part-00000.parquet").open()).to_pylist()
     assert table[0]["neighbor"] == second.most_similar(table[0]["word"])[0][0]
     assert (names_in(root), names_in(out)) == (["model", "table", "text"], MODEL_FILES)
-    assert names_in(f"{root}/text") == ["part-0.txt"]
+    assert names_in(f"{root}/text") == ["day=1"]
 
 
+@pytest.mark.parametrize("root", ["hdfs", "azure", "gcs"], indirect=True)  # tests/pipeline/test_buckets.py has S3
 def test_retrain_rollback_and_prune(root):
     text, store = f"{root}/text", sgspark.Store(path := f"{root}/store")
     first = sgspark.retrain(text, path, "monday", **SETTINGS)

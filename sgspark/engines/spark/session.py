@@ -11,7 +11,6 @@ import traceback
 import warnings
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
 
 from py4j.protocol import Py4JError, Py4JNetworkError
 from pyspark import SparkConf, SparkContext
@@ -22,12 +21,13 @@ from sgspark.config import RunConfig
 from sgspark.engines.spark.failures import root_cause
 from sgspark.errors import InputError, SgsparkError
 from sgspark.io import s3
-from sgspark.io.spark_settings import calls_unlogged
 from sgspark.machine import host_bytes, usable_cores
 from sgspark.option_names import option
 from sgspark.process import is_submitted, settings_restored
 
 INSTALL_JAVA = "install Java 17 or later (`sudo apt-get install default-jre-headless`, or `brew install openjdk@17`)"
+
+_runs_with_keys: list[SparkContext] = []  # runs on several threads may share a context
 
 
 def is_local(master: str | None) -> bool:
@@ -53,19 +53,21 @@ def spark_context(run: RunConfig) -> Iterator[SparkContext]:
 
 @contextlib.contextmanager
 def _s3_keys_sent(context: SparkContext) -> Iterator[None]:
-    """Give the keys to the tasks of the jobs that this thread starts, as Spark SQL gives them its own settings."""
+    """The Python workers' environment travels in memory with each task, as Spark's own Hadoop settings do.
+
+    A job's local properties would not do: Spark writes them to its event log, whatever their names.
+    """
     if not (keys := s3.keys_for_tasks()):
         yield
         return
-    with calls_unlogged():
-        before: Any = context.getLocalProperty(s3.KEYS_PROPERTY)
-        context.setLocalProperty(s3.KEYS_PROPERTY, keys)
+    _runs_with_keys.append(context)
+    context.environment[s3.KEYS_VARIABLE] = keys
     try:
         yield
     finally:
-        if context._jsc:  # or else it has been stopped
-            with calls_unlogged():
-                context.setLocalProperty(s3.KEYS_PROPERTY, before)
+        _runs_with_keys.remove(context)
+        if context not in _runs_with_keys:
+            context.environment.pop(s3.KEYS_VARIABLE, None)
 
 
 @contextlib.contextmanager
