@@ -35,10 +35,12 @@ class Server(NamedTuple):
     anonymous: bool = False
 
 
-class Bucket(arrow_fs.S3FileSystem):
+class Bucket:
+    """It passes every call on to an `S3FileSystem`, whose own pickle would hold the keys and lose the retries."""
+
     def __init__(self, name: str, server: Server, keys: Keys) -> None:
         access_key, secret_key, session_token = keys
-        super().__init__(
+        self.file_system = arrow_fs.S3FileSystem(
             **server._asdict(),
             access_key=access_key,
             secret_key=secret_key,
@@ -48,6 +50,9 @@ class Bucket(arrow_fs.S3FileSystem):
             request_timeout=60,
         )
         self._address = name, server
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.file_system, name)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _reopen, self._address

@@ -25,13 +25,8 @@ def hadoop_settings(names: Sequence[str]) -> dict[str, str]:
     if not pyspark:
         return {}
     if connect := connect_session():
-        try:
-            given = getattr(connect.conf, "getAll", {})  # Spark 3.5 has none
-        except pyspark.errors.PySparkException:  # a managed platform may hide its settings
-            return {}
-        found = {name: given.get(name, given.get(f"spark.hadoop.{name}")) for name in names}
-        return {name: value.strip() for name, value in found.items() if value is not None}
-    with _calls_unlogged():
+        return _connect_settings(connect, names)
+    with calls_unlogged():
         if (conf := _hadoop_conf(pyspark)) is None:
             return {}
         found = dict(conf.getValByRegex(f"^({'|'.join(map(re.escape, names))})$"))
@@ -39,16 +34,16 @@ def hadoop_settings(names: Sequence[str]) -> dict[str, str]:
 
 
 @contextlib.contextmanager
-def _calls_unlogged() -> Iterator[None]:
-    """At the DEBUG level, Py4J logs every argument and answer, keys included."""
+def calls_unlogged(containing: str = "") -> Iterator[None]:
+    """At the DEBUG level, Py4J logs every argument and answer of a call to the JVM, keys included."""
 
-    def above_debug(record: logging.LogRecord) -> bool:
-        return record.levelno > logging.DEBUG
+    def may_log(record: logging.LogRecord) -> bool:
+        return record.levelno > logging.DEBUG or containing not in record.getMessage()
 
     with contextlib.ExitStack() as stack:
         for log in map(logging.getLogger, PY4J_LOGS):
-            log.addFilter(above_debug)
-            stack.callback(log.removeFilter, above_debug)
+            log.addFilter(may_log)
+            stack.callback(log.removeFilter, may_log)
         yield
 
 
@@ -56,6 +51,16 @@ def connect_session() -> Any:
     """The caller's Spark Connect session, or None."""
     module = sys.modules.get("pyspark.sql.connect.session")  # none can be running unless it has been imported
     return module and (module.SparkSession.getActiveSession() or module.SparkSession._default_session)
+
+
+def _connect_settings(session: Any, names: Sequence[str]) -> dict[str, str]:
+    """No keys: a recent server withholds them from its clients, and Connect has no private way to give tasks any."""
+    try:
+        given = getattr(session.conf, "getAll", {})  # Spark 3.5 has none
+    except sys.modules["pyspark.errors"].PySparkException:  # a managed platform may hide its settings
+        return {}
+    found = {name: given.get(name, given.get(f"spark.hadoop.{name}")) for name in names}
+    return {name: value.strip() for name, value in found.items() if value and not name.endswith((".key", ".token"))}
 
 
 def _hadoop_conf(pyspark: Any) -> Any:

@@ -1,5 +1,4 @@
 """Whole runs with input, work folder and output on HDFS, Azure and GCS, and on S3 under a limited role."""
-# ruff: noqa: F811 (an imported fixture is named again as an argument)
 
 import pyarrow.parquet as pq
 import pytest

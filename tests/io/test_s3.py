@@ -7,11 +7,10 @@ from unittest import mock
 
 import pyarrow as pa
 import pytest
-from pyarrow.fs import S3FileSystem
 
 import sgspark
 from sgspark.errors import InputError
-from sgspark.io import locks, s3, uploads
+from sgspark.io import locks, s3, spark_settings, uploads
 from sgspark.io.folders import check_file_size, work_folder, working_in
 from sgspark.io.location import Location
 from tests.buckets import bucket  # noqa: F401
@@ -34,7 +33,7 @@ def open_with(bucket, monkeypatch):
 
 
 def options_of(place, *names):
-    _, (options,) = S3FileSystem.__reduce__(place.fs)
+    _, (options,) = place.fs.file_system.__reduce__()
     return tuple(options[name] for name in names)
 
 
@@ -73,6 +72,13 @@ def test_endpoints(bucket, monkeypatch, settings, expected):
     monkeypatch.setattr(s3, "hadoop_settings", lambda names: {f"fs.s3a.{n}": value for n, value in settings.items()})
     monkeypatch.setattr(s3, "_client", lambda name, server, keys: server)  # so that no client exists
     assert s3.open_bucket("corpora") == s3.Server(*expected)
+
+
+def test_a_connect_session_gives_its_endpoint_and_no_keys(bucket, monkeypatch):
+    pytest.importorskip("pyspark")
+    given = {f"fs.s3a.{name}": value for name, value in KEYS.items()} | {"spark.hadoop.fs.s3a.endpoint.region": "here"}
+    monkeypatch.setattr(spark_settings, "connect_session", lambda: mock.Mock(**{"conf.getAll": given}))
+    assert options_of(Location.of("s3://corpora/file"), "region", "secret_key") == ("here", None)
 
 
 def test_half_a_pair_of_keys_is_refused_without_being_repeated(open_with):

@@ -21,6 +21,7 @@ from sgspark.config import RunConfig
 from sgspark.engines.spark.failures import root_cause
 from sgspark.errors import InputError, SgsparkError
 from sgspark.io import s3
+from sgspark.io.spark_settings import calls_unlogged
 from sgspark.machine import host_bytes, usable_cores
 from sgspark.option_names import option
 from sgspark.process import is_submitted, settings_restored
@@ -63,7 +64,8 @@ def _s3_keys_sent(context: SparkContext) -> Iterator[None]:
     _runs_with_keys.append(context)
     context.environment[s3.KEYS_VARIABLE] = keys
     try:
-        yield
+        with calls_unlogged(containing=s3.KEYS_VARIABLE):
+            yield
     finally:
         _runs_with_keys.remove(context)
         if context not in _runs_with_keys:
