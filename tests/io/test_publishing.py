@@ -71,7 +71,7 @@ def write(writer, sources, out, size, overwrite):
         shards = "triples" if size == OLD else "tokens"
         sgspark.prepare(sources / "corpus.txt", out, epochs=size, shards=shards, overwrite=overwrite, **QUICK)
     elif writer == "table":  # the last step of `neighbors`
-        table = neighbors.NeighborTable(fingerprint="", k=1, words=size, candidates=size, parts=size)
+        table = neighbors.NeighborTable(fingerprint="", k=1, score="cosine", words=size, candidates=size, parts=size)
         with staging(out, contents.TABLE, overwrite) as draft:
             neighbors._write_table(table, Location.of(sources / f"parts{size}"), draft)
     else:
