@@ -224,7 +224,7 @@ class Location:
                 draft.remove()
             raise
 
-    def write(self, data: bytes) -> None:
+    def write(self, data: bytes | memoryview) -> None:
         with self.writing() as stream:
             stream.write(data)
 

@@ -21,7 +21,7 @@ from sgspark.engines.spark.engine import SparkEngine
 from sgspark.errors import BusyError, DamagedShardError, InputError, SgsparkError
 from sgspark.io import contents, local_disk
 from sgspark.io.location import Location
-from sgspark.io.manifest import read_manifest
+from sgspark.io.manifest import read_manifest, write_manifest
 from sgspark.io.outputs import staging
 from sgspark.io.publishing import Output, current
 from sgspark.model import files
@@ -73,7 +73,8 @@ def write(writer, sources, out, size, overwrite):
     elif writer == "table":  # the last step of `neighbors`
         table = neighbors.NeighborTable(fingerprint="", k=1, score="cosine", words=size, candidates=size, parts=size)
         with staging(out, contents.TABLE, overwrite) as draft:
-            neighbors._write_table(table, Location.of(sources / f"parts{size}"), draft)
+            neighbors.bring_parts(range(size), Location.of(sources / f"parts{size}"), draft)
+            write_manifest(draft / contents.TABLE.manifest, table)
     else:
         sgspark.load(sources / f"model{size}").export(out, writer, overwrite=overwrite)
 
