@@ -20,11 +20,15 @@ from pyspark.java_gateway import launch_gateway
 from sgspark.config import RunConfig
 from sgspark.engines.spark.failures import root_cause
 from sgspark.errors import InputError, SgsparkError
+from sgspark.io import s3
+from sgspark.io.spark_settings import calls_unlogged
 from sgspark.machine import host_bytes, usable_cores
 from sgspark.option_names import option
 from sgspark.process import is_submitted, settings_restored
 
 INSTALL_JAVA = "install Java 17 or later (`sudo apt-get install default-jre-headless`, or `brew install openjdk@17`)"
+
+_runs_with_keys: list[SparkContext] = []  # runs on several threads may share a context
 
 
 def is_local(master: str | None) -> bool:
@@ -42,9 +46,30 @@ def spark_context(run: RunConfig) -> Iterator[SparkContext]:
                 # Spark would take the python3 on PATH, which may not be the one that has sgspark.
                 stack.callback(setattr, context, "pythonExec", context.pythonExec)
                 context.pythonExec = sys.executable
+            stack.enter_context(_s3_keys_sent(context))
             yield context
     except (Py4JNetworkError, ConnectionError) as error:
         raise SgsparkError("Spark's driver JVM has died, perhaps for lack of memory: run again") from error
+
+
+@contextlib.contextmanager
+def _s3_keys_sent(context: SparkContext) -> Iterator[None]:
+    """The Python workers' environment travels in memory with each task, as Spark's own Hadoop settings do.
+
+    A job's local properties would not do: Spark writes them to its event log, whatever their names.
+    """
+    if not (keys := s3.keys_for_tasks()):
+        yield
+        return
+    _runs_with_keys.append(context)
+    context.environment[s3.KEYS_VARIABLE] = keys
+    try:
+        with calls_unlogged(containing=s3.KEYS_VARIABLE):
+            yield
+    finally:
+        _runs_with_keys.remove(context)
+        if context not in _runs_with_keys:
+            context.environment.pop(s3.KEYS_VARIABLE, None)
 
 
 @contextlib.contextmanager
