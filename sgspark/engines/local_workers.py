@@ -15,6 +15,7 @@ from typing import Any
 
 from sgspark.engines.protocol import GRACE_SECONDS, POLL_SECONDS, T, WorkerTask, naming_full_disk
 from sgspark.errors import FrozenError, PeerLostError, SgsparkError
+from sgspark.io import s3
 
 # The kinds of message from a worker's process
 GATHER, RESULT, ERROR = "gather", "result", "error"
@@ -109,7 +110,7 @@ def _worker_process() -> Iterator[connection.Connection]:
     """
     ours, theirs = connection.Pipe()
     command = [sys.executable, "-P", "-c", f"from {__name__} import serve; serve({theirs.fileno()})"]
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), s3.KEYS_VARIABLE: s3.keys_for_tasks() or ""}
     with theirs:
         process = subprocess.Popen(
             command, stdin=subprocess.PIPE, env=environment, pass_fds=[theirs.fileno()], start_new_session=True

@@ -8,7 +8,7 @@ from sgspark.data.count_classes import CountClasses
 from sgspark.data.shards import disk_remedy
 from sgspark.engines.protocol import Placement
 from sgspark.errors import InputError
-from sgspark.io.folders import check_room
+from sgspark.io.folders import check_file_size, check_room
 from sgspark.io.location import Location, size_text
 from sgspark.option_names import option
 from sgspark.pipeline.counting import Counted
@@ -77,7 +77,10 @@ class Plan:
     def check_disk(self, work: Location, output: Location, reclaimable: int) -> None:
         remedy = f"{disk_remedy(self.config.sampling)}put {option('work_dir')} on a larger disk"
         check_room(work, self.shard_bytes + MODEL_COPIES * self.model_bytes, remedy, reclaimable)
-        check_room(output, self.model_bytes, f"use a larger disk, or lower {option('dim')} or {option('max_vocab')}")
+        smaller = f"lower {option('dim')} or {option('max_vocab')}"
+        check_room(output, self.model_bytes, f"use a larger disk, or {smaller}")
+        for folder in (work, output):
+            check_file_size(folder, self.model_bytes, f"use other storage, or {smaller}")
 
     def describe(self) -> str:
         placement, epochs, schedule = self.placement, self.config.sampling.epochs, Schedule.plan(self.work)

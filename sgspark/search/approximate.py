@@ -71,7 +71,7 @@ def train_quantizer(space: Space) -> np.ndarray:
     places = np.sort(np.random.default_rng(0).choice(space.size, count, replace=False))
     points = space.points(space.rows(places))
     metric = faiss.METRIC_L2 if space.biases is None else faiss.METRIC_INNER_PRODUCT
-    index = faiss.index_factory(points.shape[1], f"IVF{space.cells},PQ{points.shape[1] // 2}x4fs", metric)
+    index: Any = faiss.index_factory(points.shape[1], f"IVF{space.cells},PQ{points.shape[1] // 2}x4fs", metric)
     index.cp.min_points_per_centroid = index.pq.cp.min_points_per_centroid = 1  # or it prints a warning
     index.train(np.tile(points, (1 + 16 // len(points), 1)))  # the codes need 16 points
     return faiss.serialize_index(index)
@@ -85,7 +85,8 @@ def build_shard(quantizer: np.ndarray, space: Space, rows: np.ndarray) -> np.nda
 
 class Shard:
     def __init__(self, content: Any, space: Space, rows: np.ndarray) -> None:
-        self._index, self._space, self._rows = faiss.deserialize_index(np.frombuffer(content, np.uint8)), space, rows
+        self._index: Any = faiss.deserialize_index(np.frombuffer(content, np.uint8))
+        self._space, self._rows = space, rows
         self._exact = faiss.IndexFlat(self._index.d, self._index.metric_type)
         self._exact.add(space.points(rows))
 
@@ -130,7 +131,7 @@ class ShardedSearch(Search):
         shards = (Shard(self._read_shard(number), space, rows) for number, rows in enumerate(rows_of_shards()))
         found = merged((shard.nearest(queries, k, exclude, self._effort) for shard in shards), k)
         if len(short := np.flatnonzero(found.scores[:, -1] == BANNED)):
-            theirs = take_lists(*exclude, short)
+            theirs = take_lists(exclude.offsets, exclude.values, short)
             exact = merged((space.exact(rows, queries[short], k, theirs) for rows in rows_of_shards()), k)
             found.rows[short], found.scores[short] = exact
         return found

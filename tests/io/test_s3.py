@@ -1,6 +1,7 @@
 """What sgspark makes of `fs.s3a.*` settings, and how it writes to S3. tests/spark/ has runs with a real session."""
 # ruff: noqa: F811 (an imported fixture is named again as an argument)
 
+import functools
 import io
 import pickle
 from unittest import mock
@@ -9,6 +10,7 @@ import pyarrow as pa
 import pytest
 
 import sgspark
+from sgspark.engines.local_workers import run_in_processes
 from sgspark.errors import InputError
 from sgspark.io import locks, s3, spark_settings, uploads
 from sgspark.io.folders import check_file_size, work_folder, working_in
@@ -129,3 +131,18 @@ def test_an_upload_waits_whenever_its_queue_is_full(monkeypatch):
     for data in (b"ab", memoryview(b"cdefghijk"), b"", pa.py_buffer(b"l"), b"m"):
         stream.write(data)
     assert (sent.getvalue(), stream.tell(), waits) == (b"abcdefghijklm", 13, [4, 8, 12])
+
+
+def test_a_local_workers_process_has_the_keys(open_with):
+    (file := open_with(KEYS)).write(b"shard")
+    assert run_in_processes(functools.partial(read_in_worker, file), 1, None) == [(b"shard", KEYS["secret.key"])]
+
+
+def read_in_worker(file, task):
+    return file.read().to_pybytes(), *options_of(file, "secret_key")
+
+
+def test_a_model_too_large_for_s3_is_refused_by_the_plan(bucket, topics_file, monkeypatch):
+    monkeypatch.setattr(s3, "MOST_FILE_BYTES", 1000)
+    with pytest.raises(InputError, match="one file on S3: use other storage, or lower"):
+        sgspark.dry_run(topics_file, "s3://corpora/model", quiet=True)

@@ -83,7 +83,7 @@ def test_too_little_disk_or_memory_stops_the_run_before_any_shard(topics_file, m
     monkeypatch.setattr(sharding, "write_tables", None)
     monkeypatch.setattr(shutil, "disk_usage", lambda path, real=shutil.disk_usage: real(path)._replace(free=500_000))
     with pytest.raises(sgspark.InputError, match=r"needs about [\d.]+ MB, but its disk has 50\d\.\d kB"):
-        sgspark.train(topics_file, "model")
+        sgspark.train(topics_file, "model", shards="triples")
     monkeypatch.setattr(preflight, "host_bytes", lambda: 10**6)
     with pytest.raises(sgspark.InputError, match=r"need [\d,]+ bytes"):
         sgspark.train(topics_file, "model")
