@@ -2,7 +2,8 @@
 
 The predicted score of b, given a, is  input[a] · output[b] + exponent * ln count[b].  Negative sampling trains the
 first term toward the log of how much likelier b is beside a than as a negative, so the sum is ln P(b | a) but for a
-constant. A blend adds to that probability the share of a's plain counts that b has.
+constant. A blend adds to that probability the share of a's plain counts that b has. An item that was never seen has
+no counts, and in their place a blend favours the items that are most like it.
 """
 
 import math
@@ -13,14 +14,15 @@ import numpy as np
 
 from sgspark.errors import InputError
 from sgspark.option_names import option
-from sgspark.ragged import Lists, list_numbers, weighted_sums
-from sgspark.search.exact import Neighbors, Search, best_of
+from sgspark.ragged import Lists, list_numbers, offsets_of, weighted_sums
+from sgspark.search.exact import Neighbors, Search, best_of, unit
 
 if TYPE_CHECKING:
     from sgspark.model.embeddings import Embeddings
 
 Scoring: TypeAlias = Literal["cosine", "predict"]
 MakeSearch: TypeAlias = Callable[[np.ndarray, np.ndarray | None, np.ndarray | None], Search]
+LIKENESS = 12.0  # the weight of that. It was chosen on the shops of docs/performance.md.
 BLOCK_PAIRS = 1 << 14  # scored at once, few enough for the cache
 
 
@@ -77,6 +79,8 @@ class Ranker:
 
     def rank(self, queries: np.ndarray, k: int, exclude: Lists, terms: Lists, weights: np.ndarray) -> Neighbors:
         """`terms` and `weights` are the rows that each of the vectors `queries` was made of."""
+        if self._blend and self.model.parts and not self.model.counts[terms.values].all():
+            queries = queries + self._toward_their_kind(terms, weights)
         found = self.search.nearest(queries, k, exclude)
         if not self._blend or not len(queries):
             return found
@@ -95,6 +99,15 @@ class Ranker:
         query, row = np.divmod(np.concatenate([keys, own[is_other]]), words)
         scores = np.concatenate([scores, found.scores[is_other]]) + math.log1p(-self._blend)
         return best_of(query, row, scores.astype(np.float32), *found.rows.shape)
+
+    def _toward_their_kind(self, terms: Lists, weights: np.ndarray) -> np.ndarray:
+        """For each query whose items are all unseen, a step along what sets their output vectors apart."""
+        assert self.model.parts
+        query = list_numbers(terms.offsets)
+        is_unseen = np.bincount(query, self.model.counts[terms.values])[query] == 0
+        own = unit(self._outputs[terms.values[is_unseen]] - self.model.parts.matrices[1][-1])
+        offsets = offsets_of(query[is_unseen], len(terms.offsets) - 1)
+        return LIKENESS * weighted_sums(own, offsets, np.arange(len(own)), weights[is_unseen])
 
     def _scores(self, queries: np.ndarray, query: np.ndarray, row: np.ndarray) -> np.ndarray:
         scores = self._biases[row]

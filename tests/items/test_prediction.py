@@ -123,3 +123,11 @@ def test_tune_writes_a_file_that_train_takes_and_keeps_what_was_given(shop, tmp_
     assert (settings.training.dim, settings.sampling.window) == (8, tuned.settings["sampling.window"])
     with pytest.raises(InputError, match="--budget must be a time"):
         sgspark.tune(shop / "orders.csv", tmp_path / "other.toml", budget="soon", **COLUMNS)
+
+
+def test_for_an_unseen_item_a_blend_favours_its_own_kind(model):
+    rows = model.rows_of(["a2-9", "a2-2"])
+    plain, blended = (Ranker(model, "predict", blend=blend).of_rows(rows, 59) for blend in (0, 0.3))
+    kin = [model.get_index(f"a2-{number}") for number in range(9)]
+    lead = [found.scores[0][np.isin(found.rows[0], kin)].mean() - found.scores[0].mean() for found in (plain, blended)]
+    assert lead[1] > lead[0] > 0
