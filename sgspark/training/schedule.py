@@ -149,7 +149,9 @@ def _hot_rows_and_loans(work: Workload) -> tuple[int, int]:
     while True:
         busy_words = work.words_used_over(most_uses * loans)
         hot_rows = given or max(LEAST_MERGED, min(busy_words, most_hot))
-        if busy_words <= hot_rows and work.loan_bytes(hot_rows, loans) <= budget:
+        # If all rows were hot, the first cold one would merge this often, however large the corpus.
+        is_often_enough = busy_words <= hot_rows or loans >= 2 * words / hot_rows
+        if is_often_enough and work.loan_bytes(hot_rows, loans) <= budget:
             return hot_rows, loans
         loans *= 2
 
