@@ -21,6 +21,7 @@ input, 3 refused by a gate"""
 SECTION_TITLES = {
     "input": "input files",
     "events": "tables of events, such as clicks or purchases",
+    "graph": "edge lists of graphs",
     "tokenizer": "tokenizer",
     "phrases": "phrases",
     "vocabulary": "vocabulary",

@@ -19,6 +19,7 @@ from typing import Any
 from sgspark.config.sections import (
     AveragingConfig,
     EventsConfig,
+    GraphConfig,
     InputConfig,
     PartsConfig,
     PhrasesConfig,
@@ -30,7 +31,15 @@ from sgspark.config.sections import (
     VocabularyConfig,
 )
 
-PREPARE_SECTIONS = ("input", "events", "tokenizer", "phrases", "vocabulary", "sampling")  # all that shards depend on
+# All that shards depend on.
+PREPARE_SECTIONS = ("input", "events", "graph", "tokenizer", "phrases", "vocabulary", "sampling")
+# Every node gets a vector. Walks are many times the size of their graph, so they are stored in the smaller form.
+GRAPH_DEFAULTS: dict[str, Any] = {
+    "vocabulary.min_count": 1,
+    "vocabulary.companions": 0,
+    "sampling.sample": 0,
+    "sampling.shards": "tokens",
+}
 ITEM_TOKENIZER = {"tokenizer.split": "items", "tokenizer.lowercase": False}
 # Chosen on the two shops of docs/performance.md, by the month before the one that is scored there.
 ITEM_DEFAULTS: dict[str, Any] = {
@@ -54,6 +63,7 @@ class Config:
     averaging: AveragingConfig = AveragingConfig()
     run: RunConfig = RunConfig()
     events: EventsConfig = EventsConfig()
+    graph: GraphConfig = GraphConfig()
     phrases: PhrasesConfig = PhrasesConfig()
     parts: PartsConfig = PartsConfig()
     prediction: PredictionConfig = PredictionConfig()
@@ -61,8 +71,18 @@ class Config:
     @classmethod
     def of(cls, settings: Mapping[str, Any]) -> "Config":
         """The defaults that suit checked `settings`, named as `section.key`, and then those settings."""
-        config = cls().updated(settings)
-        return cls().updated(ITEM_DEFAULTS | dict(settings)) if config.is_about_items else config
+        return cls().updated(cls().updated(settings).suited_defaults | dict(settings))
+
+    @property
+    def suited_defaults(self) -> dict[str, Any]:
+        """The defaults that differ from those for text."""
+        if self.is_graph:
+            return GRAPH_DEFAULTS
+        return ITEM_DEFAULTS if self.is_about_items else {}
+
+    @property
+    def is_graph(self) -> bool:
+        return bool(self.graph.source)
 
     @property
     def is_about_items(self) -> bool:

@@ -95,6 +95,29 @@ class EventsConfig:
 
 
 @dataclass(frozen=True)
+class GraphConfig:
+    source: str | None = setting(
+        None, "Column of the node that an edge leaves; with no header, its number, from 1", flag="source"
+    )
+    target: str | None = setting(None, "Column of the node that an edge reaches", flag="target")
+    weight: str | None = setting(
+        None, "Column of edge weights, in proportion to which a walk chooses its next step", flag="weight"
+    )
+    directed: bool = setting(False, "Walk along an edge only from its source to its target", flag="directed")
+    walks: int = setting(10, "Random walks that start at each node", limits=(1, 10**6), flag="walks")
+    walk_length: int = setting(40, "Nodes in a walk", limits=(2, 1000), flag="walk-length")
+    p: float = setting(
+        1.0, "node2vec's return parameter: a step straight back has weight 1/p", limits=(0.001, 1000), flag="p"
+    )
+    q: float = setting(
+        1.0,
+        "node2vec's in-out parameter: a step away from the previous node's neighbours has weight 1/q",
+        limits=(0.001, 1000),
+        flag="q",
+    )
+
+
+@dataclass(frozen=True)
 class TokenizerConfig:
     split: Literal["words", "whitespace", "items"] = setting(
         "words",

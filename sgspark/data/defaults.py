@@ -11,6 +11,7 @@ from sgspark.data.sampling import keep_chances
 USUAL_SAMPLE = 1e-3
 BASKET_CONTEXTS, BASKET_SIZE = 5, 20
 FEWEST_EPOCHS = 5
+FEWEST_EPOCHS_OF_WALKS = 1  # they already pass each node many times
 
 # On planted topics, in baskets of 2, 3 and 8 over 400 to 50,000 items, vectors stay random until a word has been in
 # about 120 pairs, 98% of neighbours are right at 250, and the loss levels off near 500.
@@ -22,7 +23,11 @@ ITEM_EPOCHS = 15  # predictions go on gaining after the neighbours are right, so
 
 
 def complete_sampling(
-    config: SamplingConfig, counts: np.ndarray, tokens_by_length: np.ndarray, are_items: bool = False
+    config: SamplingConfig,
+    counts: np.ndarray,
+    tokens_by_length: np.ndarray,
+    are_items: bool = False,
+    are_walks: bool = False,
 ) -> SamplingConfig:
     """`config` with a value for every setting that was left unset.
 
@@ -37,7 +42,8 @@ def complete_sampling(
         if config.basket_size is None:
             chosen["basket_size"] = BASKET_SIZE
     if config.epochs is None:
-        chosen["epochs"] = _epochs(dataclasses.replace(config, **chosen), counts, tokens_by_length)  # type: ignore[arg-type]
+        needed = _epochs(dataclasses.replace(config, **chosen), counts, tokens_by_length)  # type: ignore[arg-type]
+        chosen["epochs"] = max(needed, FEWEST_EPOCHS_OF_WALKS if are_walks else FEWEST_EPOCHS)
         if are_items:
             chosen["epochs"] = max(chosen["epochs"], min(ITEM_EPOCHS, CHEAP_TOKENS // int(counts.sum())))
     return dataclasses.replace(config, **chosen, automatic=(*config.automatic, *chosen))  # type: ignore[arg-type]
@@ -53,7 +59,7 @@ def _epochs(config: SamplingConfig, counts: np.ndarray, tokens_by_length: np.nda
     pace_setter = np.searchsorted(np.cumsum(kept), (1 - RARE_SHARE) * kept.sum())
     pairs_per_epoch = max(1, kept[pace_setter] * contexts)
     most = max(MOST_EPOCHS, CHEAP_TOKENS // int(counts.sum()))
-    return min(max(FEWEST_EPOCHS, math.ceil(PAIRS_PER_WORD / pairs_per_epoch)), most)
+    return min(math.ceil(PAIRS_PER_WORD / pairs_per_epoch), most)
 
 
 def describe_choices(config: SamplingConfig) -> str:

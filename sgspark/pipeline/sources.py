@@ -20,13 +20,15 @@ from sgspark.io.location import Location
 from sgspark.io.manifest import fingerprint
 from sgspark.option_names import option
 from sgspark.readers.columns import Column, Kind, choose, column_names_by_role
+from sgspark.readers.edges import check_edge_count
 from sgspark.readers.filetypes import is_divisible
 from sgspark.readers.lines import BLOCK_BYTES, TASK_BYTES
 from sgspark.readers.reader import CorpusKind, Reader
 from sgspark.readers.rows import Rows
-from sgspark.readers.sizes import unpacked_sizes
+from sgspark.readers.sizes import estimate_rows, unpacked_sizes
 
 FUNCTION_COST = 32  # a user's function, in Python, is about this much slower than the tokenizer
+WALK_TOKENS_PER_READ = 500  # walks of so many tokens from each node are about as much work as reading the edges
 _SPARK_TYPES: dict[Kind, str] = {
     "text": "string|(var)?char.*",
     "tokens": "array<(string|(tiny|small|big)?int)>",
@@ -52,7 +54,9 @@ class Source:
     @property
     def text_bytes(self) -> float:
         """The work of reading it, in bytes of plain text. Only Spark can read a DataFrame, however small."""
-        return sum(self.file_sizes) if self.files else math.inf
+        graph = self.config.graph
+        cost = 1 + graph.walks * graph.walk_length / WALK_TOKENS_PER_READ if self.config.is_graph else 1
+        return cost * sum(self.file_sizes) if self.files else math.inf
 
     @functools.cached_property
     def file_sizes(self) -> list[int]:
@@ -68,6 +72,9 @@ def open_source(inputs: Any, config: Config, output: Location) -> Source:
     if isinstance(inputs, Sequence) and config.input.format != "table":
         files = find_files(inputs, skip=[output])
         reader = _checked(Reader.for_files(files, config))
+        if reader.kind is CorpusKind.EDGES:
+            with errors_explained_by_changes(files):
+                check_edge_count(estimate_rows(files, config.input))
         listing = [(str(file.location), file.size, file.modified_ns) for file in files]
         identity = None if config.tokenizer.function else listing  # nothing says that a function is unchanged
         return Source(
@@ -99,7 +106,7 @@ def read(engine: Engine, source: Source) -> tuple[Reader, Dataset]:
 def _read_files(engine: Engine, source: Source, reader: Reader) -> Dataset:
     rows = reader.read_rows(engine, source.files, engine.slots)
     if _has_one_large_file(source, engine.slots):  # the task that reads it deals its rows out, so that all tokenize
-        parts = max(engine.slots, int(source.text_bytes // TASK_BYTES))
+        parts = max(engine.slots, sum(source.file_sizes) // TASK_BYTES)
         rows = engine.map(engine.spread(engine.map(rows, _pack_rows), parts), _unpack_rows)
     return engine.map(rows, reader.parse)
 
@@ -119,7 +126,7 @@ def _has_one_large_file(source: Source, slots: int) -> bool:
     """Whether the largest file is far more than a task's share, and one task must read it."""
     size, file = max(zip(source.file_sizes, source.files, strict=True), key=lambda item: item[0])
     is_divided = is_divisible(file.location, source.config.input) and file.size > BLOCK_BYTES // 4
-    return not is_divided and size > max(1.5 * source.text_bytes / slots, 2 * BLOCK_BYTES)
+    return not is_divided and size > max(1.5 * sum(source.file_sizes) / slots, 2 * BLOCK_BYTES)
 
 
 def _frame_reader(frame: Any, source: Source) -> Reader:
@@ -143,6 +150,8 @@ def _check_settings(config: Config) -> None:
         raise InputError(f"{option('tokenizer')} and {option('pattern')} each say what a token is: give one of them")
     if config.sampling.baskets and config.sampling.direction == "forward":
         raise InputError(f"baskets have no order, so nothing comes next in them: leave out {option('direction')}")
+    if config.is_graph and (config.sampling.baskets or config.phrases.passes):
+        raise InputError(f"a graph's sentences are walks: leave out {option('baskets')} and {option('phrases')}")
     if config.phrases.passes and config.sampling.baskets:
         raise InputError(
             f"phrases are made of neighbouring tokens, and baskets have no order: leave out {option('phrases')}"
@@ -153,6 +162,6 @@ def _checked(reader: Reader) -> Reader:
     tokenizer = reader.config.tokenizer
     if reader.kind is not CorpusKind.TEXT and (tokenizer.function or tokenizer.pattern):
         raise InputError(
-            f"arrays and events hold ready tokens: leave out {option('tokenizer')} and {option('pattern')}"
+            f"arrays, events and edges hold ready tokens: leave out {option('tokenizer')} and {option('pattern')}"
         )
     return reader

@@ -9,6 +9,7 @@ import numpy as np
 from sgspark.config import TokenizerConfig
 from sgspark.engines.protocol import Dataset, Engine
 from sgspark.errors import InputError
+from sgspark.graphs.corpus import make_walks
 from sgspark.option_names import option
 from sgspark.pipeline.run import Run
 from sgspark.pipeline.sources import Source, read
@@ -44,8 +45,10 @@ class _BlockSize(NamedTuple):
 
 def tokenize(run: Run, source: Source) -> Tokenized:
     engine = run.engine
-    with run.progress.stage("Tokenizing"):
+    with run.progress.stage("Drawing walks" if source.config.is_graph else "Tokenizing"):
         reader, parsed = read(engine, source)
+        if reader.kind is CorpusKind.EDGES:
+            return measured(engine, source, reader, *make_walks(engine, parsed, source.config, run.work))
         return measured(engine, source, reader, *reader.finish(engine, parsed))
 
 

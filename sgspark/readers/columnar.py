@@ -53,6 +53,11 @@ def columns(file: Location, config: InputConfig, names: list[str]) -> list[Colum
         return arrow_columns(table.schema) if table.rows else []  # pandas gives empty columns no type
 
 
+def count_rows(file: Location, config: InputConfig) -> int:
+    with _open(file, config) as (table, _):
+        return table.rows
+
+
 def read(split: Split, config: InputConfig, roles: ColumnRoles, accounts: Accounts) -> Iterator[pa.Table]:
     with _open(split.file, config) as (table, size):
         if not table.rows:

@@ -23,7 +23,8 @@ class Column(NamedTuple):
     kind: Kind
 
 
-ColumnRoles: TypeAlias = Mapping[str, Column]  # by role: `corpus`, or `user`, `item` and perhaps `time` and `order`
+# By role: `corpus`; or `user`, `item` and perhaps `time` and `order`; or `source`, `target` and perhaps `weight`.
+ColumnRoles: TypeAlias = Mapping[str, Column]
 TEXT: ColumnRoles = {"corpus": Column("text", "string", "text")}
 
 
@@ -31,6 +32,7 @@ class CorpusKind(enum.Enum):
     TEXT = "text"  # a row is a sentence, which a tokenizer splits
     TOKENS = "tokens"  # a row is an array of ready tokens
     EVENTS = "events"  # a row is one item of one user, and a session is a sentence
+    EDGES = "edges"  # a row links two nodes, and a random walk is a sentence
 
 
 class _Role(NamedTuple):
@@ -49,11 +51,16 @@ _ROLES = {
         "parts.columns", "text, numbers or lists", ("text", "tokens", "field", "number", "time", "other")
     ),
     "order": _Role("order_by", "whole numbers", ("text", "field", "number")),
+    "source": _Role("source", "strings or integers", ("text", "field", "number")),
+    "target": _Role("target", "strings or integers", ("text", "field", "number")),
+    "weight": _Role("weight", "numbers", ("text", "field", "number")),
 }
 
 
 def corpus_kind(roles: ColumnRoles) -> CorpusKind:
     """The chosen columns alone decide the kind of corpus. No later step infers it from the settings."""
+    if "source" in roles:
+        return CorpusKind.EDGES
     if "corpus" not in roles:
         return CorpusKind.EVENTS
     return CorpusKind.TOKENS if roles["corpus"].kind == "tokens" else CorpusKind.TEXT
@@ -61,6 +68,8 @@ def corpus_kind(roles: ColumnRoles) -> CorpusKind:
 
 def column_names_by_role(config: Config) -> dict[str, str | None]:
     """The roles to fill, each with the user's name for its column. Refuses settings that do not go together."""
+    if config.graph != Config().graph:
+        return _edge_column_names(config)
     events = config.events
     if events == Config().events:
         return {"corpus": config.input.column}
@@ -74,6 +83,22 @@ def column_names_by_role(config: Config) -> dict[str, str | None]:
             f"events need {option('time')} to put them in order, or {option('baskets', True)} if they have none"
         )
     names = {"user": events.user, "item": events.item, "time": events.time, "order": events.order_by}
+    return {role: name for role, name in names.items() if name}
+
+
+def _edge_column_names(config: Config) -> dict[str, str | None]:
+    graph = config.graph
+    if not graph.source or not graph.target or graph.source == graph.target:
+        raise InputError(
+            f"a graph needs {option('source')} and {option('target')}: name two different columns, "
+            f"or in a list with no header give {option('source', '1')} and {option('target', '2')}"
+        )
+    if config.input.column or config.events != Config().events:
+        raise InputError(
+            f"an edge list is neither text nor events: leave out {option('column')}, {option('user')}, "
+            f"{option('item')} and the other options for events"
+        )
+    names = {"source": graph.source, "target": graph.target, "weight": graph.weight}
     return {role: name for role, name in names.items() if name}
 
 
@@ -96,7 +121,9 @@ def match_columns(columns: Sequence[Column], roles: ColumnRoles, table: object) 
 
 
 def mixed_kinds(table: object) -> InputError:
-    return InputError(f"{table} is unlike the other files, which must all hold text, all arrays or all events")
+    return InputError(
+        f"{table} is unlike the other files, which must all hold text, all arrays, all events or all edges"
+    )
 
 
 def _choose(columns: Sequence[Column], role: str, name: str | None, table: object) -> Column:
@@ -119,6 +146,7 @@ def _choose(columns: Sequence[Column], role: str, name: str | None, table: objec
     remedy = f"give {option(setting)} the name of one that holds {contents}"
     if not name:
         remedy += f"; for a table of events, give {option('user')}, {option('time')} and {option('item')}"
+        remedy += f"; for a graph's edges, {option('source')} and {option('target')}"
         remedy += f"; for a basket on each line, {option('format', 'text')}"
     listed = ", ".join(map(described, columns[:MAX_LISTED_COLUMNS])) or "none"
     if len(columns) > MAX_LISTED_COLUMNS:

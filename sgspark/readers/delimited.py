@@ -16,8 +16,9 @@ from sgspark.config import InputConfig
 from sgspark.errors import InputError
 from sgspark.io.location import Location
 from sgspark.option_names import option
-from sgspark.readers.columns import Column, ColumnRoles, choose, match_columns, normalized_name
+from sgspark.readers.columns import Column, ColumnRoles, CorpusKind, choose, corpus_kind, match_columns, normalized_name
 from sgspark.readers.csv_layout import DOUBLE_COLON, Layout, find_layout, is_blank, parse
+from sgspark.readers.edge_lines import is_comment
 from sgspark.readers.filetypes import format_of
 from sgspark.readers.lines import BLOCK_BYTES, UNDECODABLE, Split, block_sized_batches, read_blocks, record_too_long
 from sgspark.text.accounts import Accounts
@@ -88,6 +89,8 @@ def read(split: Split, config: InputConfig, roles: ColumnRoles, accounts: Accoun
     with _open(split.file, config, [column.name for column in roles.values()]) as (layout, lines):
         if not layout:
             return
+        if corpus_kind(roles) is CorpusKind.EDGES and not config.header:
+            lines = ("\n" if is_comment(line) else line for line in lines)
         header = _columns(layout)
         places = {role: header.index(column) for role, column in match_columns(header, roles, split.file).items()}
         min_width = max(layout.min_width, max(places.values()) + 1)
@@ -118,7 +121,7 @@ def _clean_event_values(values: pa.Array, role: str, sample: list[str]) -> pa.Ar
     are_floats = bool(present) and all(re.fullmatch(r"-?\d+\.0", value) for value in present)
     if are_floats:  # pandas writes integers so if any is missing
         values = pc.replace_substring_regex(values, r"^(-?\d+)\.0$", r"\1")
-    are_names = role == "item" and not are_floats and not all(map(str.isdigit, present))
+    are_names = role in ("item", "source", "target") and not are_floats and not all(map(str.isdigit, present))
     missing = _MISSING if are_names else _MISSING + _MISSING_OR_NAME
     return pc.if_else(pc.is_in(values, pa.array(missing)), "", values)
 

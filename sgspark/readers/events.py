@@ -18,7 +18,13 @@ NO_EVENTS = pa.schema(
 ).empty_table()
 _STRINGS = (pa.string(), pa.large_string())
 _SCIENTIFIC_NOTATION = r"^\d[.,]\d+[eE]\+\d+$"
-_LOSS_IF_MISSING: dict[str, RowLoss] = {"user": "no_user", "time": "no_time", "item": "no_item"}
+_LOSS_IF_MISSING: dict[str, RowLoss] = {
+    "user": "no_user",
+    "time": "no_time",
+    "item": "no_item",
+    "source": "no_source",
+    "target": "no_target",
+}
 
 
 class BlockSummary(NamedTuple):
@@ -42,7 +48,7 @@ class Events(NamedTuple):
 
 def to_events(rows: Rows, config: Config) -> Events:
     accounts = rows.accounts
-    table = _complete_rows(NO_EVENTS if rows.table is None else rows.table, accounts)
+    table = complete_rows(NO_EVENTS if rows.table is None else rows.table, accounts)
     no_times = np.zeros(len(table), np.int64)
     times, clues = Readings(no_times, no_times), None
     if config.events.time and len(table):
@@ -66,16 +72,16 @@ def to_events(rows: Rows, config: Config) -> Events:
     return Events(events, month_first, BlockSummary(events=len(events), clues=clues, accounts=accounts))
 
 
-def _complete_rows(table: pa.Table, accounts: Accounts) -> pa.Table:
+def complete_rows(table: pa.Table, accounts: Accounts) -> pa.Table:
     for role, reason in _LOSS_IF_MISSING.items():
         if role in table.column_names:
-            kept = table.filter(_is_filled(table[role]))
+            kept = table.filter(is_filled(table[role]))
             accounts.dropped_rows[reason] += len(table) - len(kept)
             table = kept
     return table
 
 
-def _is_filled(column: pa.ChunkedArray) -> pa.ChunkedArray:
+def is_filled(column: pa.ChunkedArray) -> pa.ChunkedArray:
     if column.type in _STRINGS:
         return pc.not_equal(column, "")
     return pc.invert(column.is_null(nan_is_null=True))

@@ -79,10 +79,10 @@ def read_lines(
     accounts = accounts or Accounts()
     blocks = (block for split in splits for block in read_blocks(split, encoding, skip_undecodable, cuts=accounts))
     for batch in block_sized_batches(blocks, len):
-        yield _to_lines([decodable_lines(block, accounts) for block in batch] if skip_undecodable else batch)
+        yield to_lines([decodable_lines(block, accounts) for block in batch] if skip_undecodable else batch)
 
 
-def _to_lines(blocks: list[bytes]) -> pa.Array:
+def to_lines(blocks: list[bytes]) -> pa.Array:
     text = pa.array([b"\n".join(blocks).replace(b"\r", b"\n")], pa.binary()).view(pa.string())
     lines = pc.split_pattern(text, "\n").flatten()
     return lines.filter(pc.binary_length(lines).cast(pa.bool_()))

@@ -1,15 +1,15 @@
 """The one way from input to blocks of tokens, for training, evaluation and gates alike.
 
     splits of files ─ rows_of_splits ─┐          ┌─ to_tokens ──────────────────────────────► tokens
-                                      ├─► rows ──┤
-    a DataFrame's ─ rows_of_batches ──┘          └─ to_events ─► events ─ make_sessions ────► tokens
+                                      ├─► rows ──┼─ to_events ─► events ─ make_sessions ────► tokens
+    a DataFrame's ─ rows_of_batches ──┘          └─ to_edges ──► edges, on which the package `graphs` draws walks
 
 A `Reader` defines the steps, and an engine runs them. `read_on_this_thread` runs them all on the calling thread.
 """
 
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pyarrow as pa
@@ -19,6 +19,7 @@ from sgspark.engines.local import LocalEngine
 from sgspark.engines.protocol import Dataset, Engine
 from sgspark.io.listing import InputFile, check_unchanged, errors_explained_by_changes
 from sgspark.readers.columns import TEXT, ColumnRoles, CorpusKind, corpus_kind
+from sgspark.readers.edges import check_has_no_header, has_numbered_columns, to_edges
 from sgspark.readers.events import to_events
 from sgspark.readers.lines import Split, plan_splits
 from sgspark.readers.rows import Rows, in_blocks, to_tokens
@@ -39,8 +40,12 @@ class Reader:
     @classmethod
     def for_files(cls, files: Sequence[InputFile], config: Config) -> "Reader":
         """Choose the columns and, unless the user has, the tokenizer."""
+        if is_numbered := has_numbered_columns(config):
+            config = replace(config, input=replace(config.input, header=False))
         with errors_explained_by_changes(files):
             columns = choose_columns(files, config) or TEXT
+            if is_numbered and (first := _first_table(files, config, columns)):
+                check_has_no_header(first)
             may_choose_tokenizer = config.run.tokenizer_unset and corpus_kind(columns) is CorpusKind.TEXT
             if may_choose_tokenizer and _looks_like_items(files, config, columns):
                 return cls(config.with_tokenizer(ITEM_TOKENIZER), columns)
@@ -81,10 +86,13 @@ class Reader:
         return in_blocks((validated(pa.table(batch), name, self.config.input, accounts) for batch in batches), accounts)
 
     def parse(self, blocks: Iterable[Rows]) -> Iterator[Any]:
-        """The step that needs only one block at a time: rows become `Tokens`, or `Events`."""
+        """The step that needs only one block at a time: rows become `Tokens`, `Events` or `Edges`."""
         if self.kind is CorpusKind.EVENTS:
             for rows in blocks:
                 yield to_events(rows, self.config)
+        elif self.kind is CorpusKind.EDGES:
+            for rows in blocks:
+                yield to_edges(rows, self.config)
         else:
             for rows in blocks:
                 yield from to_tokens(rows, self.config)
@@ -92,8 +100,11 @@ class Reader:
     def finish(self, engine: Engine, parsed: Dataset) -> tuple[Dataset, Accounts]:
         """The step that needs the whole input: events are grouped into sessions, and tokens pass through.
 
-        Returns blocks of `Tokens`, and accounts to add to those that the blocks carry.
+        Returns blocks of `Tokens`, and accounts to add to those that the blocks carry. An edge becomes a sentence of
+        two nodes, which suits held-out data. Training draws walks instead.
         """
+        if self.kind is CorpusKind.EDGES:
+            return engine.map(parsed, lambda blocks: (block.ends for block in blocks)), Accounts()
         if self.kind is not CorpusKind.EVENTS:
             return parsed, Accounts()
         from sgspark.readers.sessions import make_sessions  # it loads Numba, which text does not need
@@ -108,11 +119,15 @@ class Reader:
         return engine.stream(blocks), accounts
 
 
+def _first_table(files: Sequence[InputFile], config: Config, columns: ColumnRoles) -> pa.Table | None:
+    """The first block of the largest file."""
+    largest = max(files, key=lambda file: file.size)
+    return next(filter(len, read_tables([Split(largest.location)], config.input, columns, Accounts())), None)
+
+
 def _looks_like_items(files: Sequence[InputFile], config: Config, columns: ColumnRoles) -> bool:
     """Whether the first block of the largest file holds ids or lists, and not prose."""
-    largest = max(files, key=lambda file: file.size)
-    tables = read_tables([Split(largest.location)], config.input, columns, Accounts())
-    first = next(filter(len, tables), None)
+    first = _first_table(files, config, columns)
     if first is None:
         return False
     sample = sample_of(first["corpus"].combine_chunks())

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from sgspark.config import InputConfig
 from sgspark.io.compression import codec_of, open_decompressed
 from sgspark.io.listing import InputFile
+from sgspark.readers import columnar
 from sgspark.readers.columns import ColumnRoles
 from sgspark.readers.filetypes import COLUMNAR, format_of
 from sgspark.readers.lines import BLOCK_BYTES, Split, reading
@@ -29,6 +30,21 @@ def unpacked_sizes(files: Sequence[InputFile], config: InputConfig, roles: Colum
             size = measured if budget > 0 else EXPANSION * max(size, measured)
         sizes.append(size)
     return sizes
+
+
+def estimate_rows(files: Sequence[InputFile], config: InputConfig) -> int:
+    """From the footer or the first block of the largest file, as if the others were like it."""
+    largest = max(files, key=lambda file: file.size)
+    if format_of(largest.location, config) in COLUMNAR:
+        rows_per_byte = columnar.count_rows(largest.location, config) / largest.size
+    else:
+        with reading(largest.location), open_decompressed(largest.location) as stream:
+            head = stream.read(BLOCK_BYTES)
+        unpacked_size = len(head)
+        if len(head) == BLOCK_BYTES:
+            unpacked_size = largest.size * (EXPANSION if codec_of(largest.location) else 1)
+        rows_per_byte = head.count(b"\n") / max(1, len(head)) * unpacked_size / largest.size
+    return round(rows_per_byte * sum(file.size for file in files))
 
 
 def _measure(file: InputFile, config: InputConfig, roles: ColumnRoles, budget: int) -> int:

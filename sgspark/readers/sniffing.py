@@ -77,7 +77,8 @@ def _likeliest_strays(files: list[InputFile]) -> list[InputFile]:
 
 def _check(file: Location, config: Config) -> None:
     format = format_of(file, config.input)
-    if format != "text" and (config.input.column or config.events.item) and file.name not in _OWN_MANIFESTS:
+    has_named_columns = config.is_graph or (format != "text" and (config.input.column or config.events.item))
+    if has_named_columns and file.name not in _OWN_MANIFESTS:
         return  # its reader will insist on those columns
     if format in COLUMNAR:
         if not codec_of(file) and [column.name for column in columnar.columns(file, config.input, [])] in _OWN_TABLES:

@@ -14,7 +14,7 @@ from sgspark.config import Config, InputConfig
 from sgspark.errors import EmptyInputError, InputError, without_secrets
 from sgspark.io.listing import InputFile
 from sgspark.option_names import option
-from sgspark.readers import columnar, delimited, json_lines
+from sgspark.readers import columnar, delimited, edge_lines, json_lines
 from sgspark.readers.columns import ColumnRoles, CorpusKind, choose, column_names_by_role, corpus_kind, mixed_kinds
 from sgspark.readers.filetypes import format_of
 from sgspark.readers.lines import Split, check_not_empty, read_lines
@@ -28,6 +28,7 @@ FORMAT_MODULES: dict[str, ModuleType] = {
     "parquet": columnar,
     "orc": columnar,
 }
+EDGE_MODULES = FORMAT_MODULES | {"text": edge_lines}  # plain text is a table only as a list of edges
 
 
 def choose_columns(files: Sequence[InputFile], config: Config) -> ColumnRoles | None:
@@ -38,7 +39,8 @@ def choose_columns(files: Sequence[InputFile], config: Config) -> ColumnRoles | 
     formats = [(file.location, format_of(file.location, config.input)) for file in files if file.size]
     if not given or any(format != "text" for _, format in formats):
         check_contents(files, config)
-    tables = [(file, FORMAT_MODULES[format]) for file, format in formats if format != "text"]
+    modules = EDGE_MODULES if config.is_graph else FORMAT_MODULES
+    tables = [(file, modules[format]) for file, format in formats if format in modules]
     for file, module in tables:
         if found := module.columns(file, config.input, given):
             return choose(found, names, file)
@@ -55,10 +57,11 @@ def choose_columns(files: Sequence[InputFile], config: Config) -> ColumnRoles | 
 def read_tables(
     splits: Iterable[Split], config: InputConfig, roles: ColumnRoles, accounts: Accounts
 ) -> Iterator[pa.Table]:
+    modules = EDGE_MODULES if corpus_kind(roles) is CorpusKind.EDGES else FORMAT_MODULES
     for format, same_format in itertools.groupby(splits, lambda split: format_of(split.file, config)):
-        if format != "text":
+        if format in modules:
             for split in same_format:
-                for table in FORMAT_MODULES[format].read(split, config, roles, accounts):
+                for table in modules[format].read(split, config, roles, accounts):
                     yield validated(table, split.file, config, accounts)
         elif corpus_kind(roles) is CorpusKind.TEXT:
             for lines in read_lines(same_format, config.encoding, config.skip_undecodable, accounts):

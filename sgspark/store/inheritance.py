@@ -9,7 +9,6 @@ import pyarrow.compute as pc
 
 from sgspark.config import Config, InputConfig, SamplingConfig, TokenizerConfig
 from sgspark.config.retraining import POLICY_SETTINGS, Policy
-from sgspark.config.schema import ITEM_DEFAULTS
 from sgspark.config.settings import SETTINGS, with_settings
 from sgspark.errors import InputError, without_secrets
 from sgspark.option_names import option
@@ -47,8 +46,8 @@ def inherited(parent: StoredVersion | None, settings: Mapping[str, Any], is_warm
     policy_names = {setting.name for setting in POLICY_SETTINGS}
     for_policy = {name: value for name, value in settings.items() if name in policy_names}
     for_config = {name: value for name, value in settings.items() if name not in policy_names}
-    if not parent and Config.of(for_config).is_about_items:
-        for_config = ITEM_DEFAULTS | for_config
+    if not parent:
+        for_config = Config.of(for_config).suited_defaults | for_config
     return config.updated(for_config), with_settings(policy, for_policy, POLICY_SETTINGS)
 
 

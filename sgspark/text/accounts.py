@@ -7,7 +7,22 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Literal
 
-RowLoss = Literal["above_header", "undecodable", "malformed", "empty", "no_tokens", "no_user", "no_time", "no_item"]
+RowLoss = Literal[
+    "above_header",
+    "undecodable",
+    "malformed",
+    "empty",
+    "no_tokens",
+    "no_user",
+    "no_time",
+    "no_item",
+    "no_source",
+    "no_target",
+    "no_weight",
+    "bad_weight",
+    "zero_weight",
+    "self_loop",
+]
 TokenLoss = Literal[
     "null",
     "stop_word",
@@ -22,6 +37,15 @@ TokenLoss = Literal[
 ]
 
 
+@dataclass(frozen=True)
+class GraphAccounts:
+    nodes: int  # that have an edge
+    edges: int  # distinct
+    repeated_edges: int  # rows that were merged into another row's edge
+    dead_ends: int  # nodes of a directed graph that no edge leaves
+    isolated_nodes: int  # named only by self-loops and edges of weight zero. They are not among the `nodes`.
+
+
 @dataclass
 class Accounts:
     rows: int = 0
@@ -30,6 +54,7 @@ class Accounts:
     unordered_events: int = 0  # those of them that `order_by` does not tell apart either
     dropped_rows: Counter[RowLoss] = field(default_factory=Counter)
     dropped_tokens: Counter[TokenLoss] = field(default_factory=Counter)
+    graph: GraphAccounts | None = None  # of the whole input, so no block has them
 
     def __add__(self, other: "Accounts") -> "Accounts":
         return Accounts(
@@ -39,6 +64,7 @@ class Accounts:
             unordered_events=self.unordered_events + other.unordered_events,
             dropped_rows=self.dropped_rows + other.dropped_rows,
             dropped_tokens=self.dropped_tokens + other.dropped_tokens,
+            graph=self.graph or other.graph,
         )
 
     def skip(self, reason: RowLoss, rows: int = 1) -> None:
