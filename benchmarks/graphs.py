@@ -54,8 +54,11 @@ def compare(options: argparse.Namespace, folder: Path) -> None:
             run = measure([options.peer_python, "-c", PEER.format(**values)])
             measure([sys.executable, "-m", "sgspark", "import", vectors, "-o", output])
         seconds[system] = run.seconds
-        score = node_labels(sgspark.load(output), options.labels)
+        model = sgspark.load(output)
+        score = node_labels(model, options.labels)
         print(f"{system}: {describe(run)}; micro-F1 {score.value:.4f}, macro-F1 {score.beside['macro-F1']:.4f}")
+        if stages := model.card.stage_seconds:
+            print(f"  stages {stages}", flush=True)
     if len(seconds) == 2:
         print(f"sgspark is {seconds['fastnode2vec'] / seconds['sgspark']:.1f} times as fast")
 

@@ -18,13 +18,13 @@ from sgspark.io.location import Location
 from sgspark.option_names import option
 from sgspark.readers.columns import Column, ColumnRoles, CorpusKind, choose, corpus_kind, match_columns, normalized_name
 from sgspark.readers.csv_layout import DOUBLE_COLON, Layout, find_layout, is_blank, parse
-from sgspark.readers.edge_lines import is_comment
 from sgspark.readers.filetypes import format_of
 from sgspark.readers.lines import BLOCK_BYTES, UNDECODABLE, Split, block_sized_batches, read_blocks, record_too_long
 from sgspark.text.accounts import Accounts
 from sgspark.text.list_text import holds_lists
 
 SAMPLE_LINES = 10_000
+COMMENT_MARKS = ("#", "%")
 ROW_OVERHEAD_BYTES = 32  # added to the length of a row's first value, to stand for the rest
 MIN_WORDS_SHARE = 1 / 3  # a column is text if more of its values than this are not numbers, dates or the like
 _SHORT_ROW_REMEDY = "write every field, even an empty one, and put quotes around values that hold a line break"
@@ -110,12 +110,17 @@ def _to_table(rows: list[tuple[str, ...]], places: dict[str, int], layout: Layou
             values = pc.replace_substring(values, DOUBLE_COLON, "::")
         if role != "corpus":
             sample = [row[place] for row in layout.sample if place < len(row)]
-            values = _clean_event_values(values, role, sample)
+            values = clean_values(values, role, sample)
         arrays[role] = values
     return pa.table(arrays)
 
 
-def _clean_event_values(values: pa.Array, role: str, sample: list[str]) -> pa.Array:
+def is_comment(line: str) -> bool:
+    """In an edge list with no header."""
+    return line.lstrip().startswith(COMMENT_MARKS)
+
+
+def clean_values(values: pa.Array, role: str, sample: list[str]) -> pa.Array:
     """Blank out missing values, and drop ids' `.0`. The file's `sample` decides, so that all blocks agree."""
     present = [value for value in map(str.strip, sample) if value and value not in _MISSING + _MISSING_OR_NAME]
     are_floats = bool(present) and all(re.fullmatch(r"-?\d+\.0", value) for value in present)

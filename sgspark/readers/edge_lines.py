@@ -15,11 +15,11 @@ from sgspark.errors import InputError
 from sgspark.io.location import Location
 from sgspark.option_names import option
 from sgspark.readers.columns import Column, ColumnRoles, match_columns, normalized_name
+from sgspark.readers.delimited import COMMENT_MARKS, clean_values, is_comment
 from sgspark.readers.lines import Split, decodable_lines, read_blocks, to_lines
 from sgspark.text.accounts import Accounts
 
 SAMPLE_LINES = 2000
-COMMENT_MARKS = ("#", "%")
 _TRAILER = r"[ \t]+(#([ \t].*)?|\{.*\})[ \t]*$"  # a comment, or NetworkX's dictionary of attributes
 _NUMBERS = re.compile(r"[\d\s.eE+-]*")
 
@@ -28,10 +28,7 @@ class _Layout(NamedTuple):
     names: list[str]
     has_header: bool  # whether the first line that is no comment holds the names
     is_tabbed: bool  # whether only tabs separate the fields, so that a node's name may hold spaces
-
-
-def is_comment(line: str) -> bool:
-    return line.lstrip().startswith(COMMENT_MARKS)
+    sample: list[list[str]]  # rows below any header
 
 
 def columns(file: Location, config: InputConfig, names: list[str]) -> list[Column]:
@@ -48,6 +45,7 @@ def read(split: Split, config: InputConfig, roles: ColumnRoles, accounts: Accoun
         return
     found = match_columns(_columns(layout), roles, split.file)
     places = {role: layout.names.index(column.name) for role, column in found.items()}
+    samples = {role: [row[place] for row in layout.sample if place < len(row)] for role, place in places.items()}
     header_is_next = layout.has_header and not split.start
     for block in read_blocks(split, config.encoding, config.skip_undecodable):
         lines = _data_lines(to_lines([decodable_lines(block, accounts)]))
@@ -63,7 +61,8 @@ def read(split: Split, config: InputConfig, roles: ColumnRoles, accounts: Accoun
         accounts.skip("malformed", fits.false_count)
         values, width = rows.filter(fits).flatten(), len(layout.names)
         starts = np.arange(0, len(values), width)
-        yield pa.table({role: pc.utf8_trim_whitespace(values.take(starts + place)) for role, place in places.items()})
+        fields = {role: pc.utf8_trim_whitespace(values.take(starts + place)) for role, place in places.items()}
+        yield pa.table({role: clean_values(fields[role], role, samples[role]) for role in roles})
 
 
 def _data_lines(lines: pa.Array) -> pa.Array:
@@ -90,12 +89,18 @@ def _find_layout(file: Location, config: InputConfig, names: Sequence[str]) -> _
             f"{file} is plain text by its name, but white space does not separate two nodes in {texts[0]!r:.60}: "
             f"give its {option('format')}, such as csv"
         )
+    if any(re.search(r'(^|\s)"', text) for text in texts):
+        raise InputError(
+            f"{file} has fields in quotes: give {option('format', 'csv')}, "
+            f"and if spaces separate them, {option('input.separator', ' ')}"
+        )
     if config.header and not all(map(str.isdecimal, names)):
         comments = [line.lstrip(" \t" + "".join(COMMENT_MARKS)) for line in head if is_comment(line)]
         for header in [rows[0], *_fields(pa.array(comments, pa.string()), is_tabbed).to_pylist()]:
             if len(header) == width and set(map(normalized_name, names)) <= set(map(normalized_name, header)):
-                return _Layout(header, has_header=header is rows[0], is_tabbed=is_tabbed)
-    return _Layout([str(place + 1) for place in range(width)], has_header=False, is_tabbed=is_tabbed)
+                has_header = header is rows[0]
+                return _Layout(header, has_header, is_tabbed, sample=rows[1:] if has_header else rows)
+    return _Layout([str(place + 1) for place in range(width)], has_header=False, is_tabbed=is_tabbed, sample=rows)
 
 
 def _read_head(file: Location, config: InputConfig) -> list[str]:

@@ -55,6 +55,10 @@ def test_names_between_tabs_keep_their_spaces_and_case():
     }
 
 
+def test_plain_text_spells_floats_and_missing_values_as_csv_does():
+    assert edges_in(write("1.0 2\nnan 3\n2.0 3\n3.0 NULL\n")) == {("1", "2"), ("2", "3")}
+
+
 def test_an_integer_and_its_text_are_one_node():
     pq.write_table(pa.table({"a": [1, 2, None], "b": ["2", BIG, "1"], "w": [2**60 + 1, 1, 1]}), "a.parquet")
     walks, accounts = walk("a.parquet", weight="w", directed=True, **NAMED)
@@ -99,6 +103,7 @@ def test_irregular_rows_are_counted():
         ("a.txt", "x y\ny z\nNew York z\n", {}, "the line 'New York z', where the others have 2 fields"),
         ("a.txt", "1,2\n2,3\n", {}, "--format, such as csv"),
         ("a.txt", "1, 2\n2, 3\n", {}, "--format, such as csv"),
+        ("a.txt", '"Ann Lee" "Bo Yi"\n', {}, "fields in quotes: give --format csv"),
         ("a.txt", "left right\n1 2\n", {}, "look like a header"),
         ("a.csv", "Source,Target\nx,y\n", {}, "look like a header"),
         ("a.txt", "1 2\n", NAMED, r"no column 'a'.*Its columns are: 1 \(text\), 2"),
