@@ -29,7 +29,7 @@ def arcs_in(blocks: Sequence[Edges], nodes: Nodes, directed: bool) -> pa.Table:
     """Columns `arc`, with the source in its high 32 bits and the target in the low, and perhaps `weight`."""
     tables = []
     for ends, weights in blocks:
-        sources, targets = nodes.index.find(ends.words)[ends.ids].astype(u64).reshape(-1, 2).T
+        sources, targets = nodes.words.find(ends.words)[ends.ids].astype(u64).reshape(-1, 2).T
         back = nodes.is_dead_end[targets] if directed else slice(None)
         columns = {"arc": np.append(sources << u64(32) | targets, targets[back] << u64(32) | sources[back])}
         if weights is not None:

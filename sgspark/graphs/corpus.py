@@ -45,13 +45,13 @@ def make_walks(engine: Engine, edges: Dataset, config: Config, work: Location) -
 
     nodes, isolated_nodes = _find_nodes(engine, edges, parts, config.graph.directed, work)
     shared_nodes = engine.share(nodes)
-    adjacency = _build_adjacency(engine, edges, parts, shared_nodes, nodes.index.size, config.graph.directed, work)
+    adjacency = _build_adjacency(engine, edges, parts, shared_nodes, nodes.words.size, config.graph.directed, work)
     engine.release(edges)
 
     degrees = np.diff(adjacency.offsets)
     distinct = int(degrees[~nodes.is_dead_end].sum()) if config.graph.directed else len(adjacency.targets) // 2
     graph = GraphAccounts(
-        nodes=nodes.index.size,
+        nodes=nodes.words.size,
         edges=distinct,
         repeated_edges=rows - distinct,
         dead_ends=int(nodes.is_dead_end.sum()),
@@ -85,7 +85,7 @@ def _find_nodes(engine: Engine, edges: Dataset, parts: int, directed: bool, work
         if (named := named + len(table)) > MAX_NODES:
             raise InputError(f"the graph has over {MAX_NODES:,} nodes, which is the limit: leave out the least linked")
     nodes = Nodes.of(pa.concat_tables(tables))
-    return nodes, named - nodes.index.size
+    return nodes, named - nodes.words.size
 
 
 def _build_adjacency(

@@ -17,7 +17,7 @@ ISOLATED, DEAD_END, HAS_WAY_OUT = range(3)
 class Nodes(NamedTuple):
     """Those that have an edge."""
 
-    index: WordIndex
+    words: WordIndex
     is_dead_end: np.ndarray
 
     @classmethod
@@ -27,8 +27,8 @@ class Nodes(NamedTuple):
         return cls(WordIndex.of(linked["word"]), linked["links"].to_numpy() == DEAD_END)
 
     def ids(self, numbers: np.ndarray) -> pa.Array:
-        buffers = pa.py_buffer(self.index.bounds), pa.py_buffer(self.index.text)
-        return pa.LargeStringArray.from_buffers(self.index.size, *buffers).take(numbers)
+        buffers = pa.py_buffer(self.words.bounds), pa.py_buffer(self.words.text)
+        return pa.LargeStringArray.from_buffers(self.words.size, *buffers).take(numbers)
 
 
 def nodes_in(edges: Edges, directed: bool) -> pa.Table:
