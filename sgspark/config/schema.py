@@ -88,7 +88,7 @@ class Config:
     def is_about_items(self) -> bool:
         """Whether the words are items in sessions or baskets, as far as the settings tell."""
         is_ids = self.events.item or self.tokenizer.split == "items" or self.parts.attributes
-        return bool(is_ids or self.sampling.baskets)
+        return bool(is_ids or self.sampling.baskets) and not self.is_graph
 
     def updated(self, settings: Mapping[str, Any]) -> "Config":
         """A copy with checked `settings`, named as `section.key` or by their keywords (`dim`, `min_count`)."""

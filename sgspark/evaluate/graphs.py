@@ -15,6 +15,7 @@ from sgspark.io.listing import InputFile, find_files
 from sgspark.io.location import PathLike
 from sgspark.io.mapped_files import take_rows
 from sgspark.model.embeddings import Embeddings
+from sgspark.model.ranking import Ranker
 from sgspark.option_names import option
 from sgspark.readers.columns import normalized_name
 from sgspark.readers.events import complete_rows, exact_ids
@@ -123,10 +124,8 @@ def _pair_scores(model: Embeddings, sources: np.ndarray, targets: np.ndarray) ->
     lengths = np.linalg.norm(first, axis=1) * np.linalg.norm(second, axis=1)
     scores = {"cosine": (first * second).sum(axis=1) / lengths.clip(min=1e-30)}
     if model.output_vectors is not None:
-        settings, counts = model.card.settings, model.counts[targets].clip(min=1)
-        exponent = settings.sampling.exponent if settings.training.objective == "negatives" else 0
-        products = (first * take_rows(model.output_vectors, targets)).sum(axis=1)
-        scores |= {"predicted": products + exponent * np.log(counts), "popularity": counts}
+        predicted = Ranker(model, "predict").scores(first, np.arange(len(first)), targets)
+        scores |= {"predicted": predicted, "popularity": model.counts[targets]}
     return scores
 
 

@@ -57,6 +57,19 @@ def test_every_leaf_of_a_directed_star_gets_a_vector_and_the_accounts_are_shown(
     ) in capsys.readouterr().err
 
 
+def test_attributes_place_a_node_that_has_no_edge():
+    rows = "".join(f"{node},club {group}\n" for node, group in [*LABELS, ("new", 0)])
+    table = write(f"id,club\n{rows}", "nodes.csv")
+    model = sgspark.train(write_edges(communities(0)), "m", attributes=table, **NUMBERED, **SMALL)
+    assert all(int(node) < GROUP_SIZE for node, _ in model.most_similar("new"))
+    assert model.card.settings.sampling.epochs == 1
+
+
+def test_tuning_is_refused():
+    with pytest.raises(sgspark.InputError, match="not a graph's edges"):
+        sgspark.tune(write_edges(communities(0)), "best.toml", **NUMBERED)
+
+
 def test_labels_are_scored_beside_the_commonest(model):
     score = node_labels(model, [*LABELS, ("unknown", 0), (None, 0)])
     assert (score.value, score.beside["macro-F1"], score.covered, score.total) == (1, 1, NODES, NODES + 1)
@@ -102,6 +115,7 @@ def test_the_commands_score_and_report(folder, capsys):
     page = Path("report.html").read_text()
     assert "edge AUC" in page
     assert "repeated edges" in page
+    assert "96,000 visits in 2,400 walks" in page
 
 
 def test_a_store_takes_a_grown_graph_and_refuses_a_random_one():
