@@ -62,7 +62,7 @@ def make_walks(engine: Engine, edges: Dataset, config: Config, work: Location) -
 
 
 def _check_size(rows: int, accounts: Accounts, config: Config, work: Location) -> None:
-    if not accounts.rows:
+    if accounts.rows == accounts.dropped_rows["comment"]:
         raise EmptyInputError("the input has no edges: check the job that wrote it")
     if not rows:
         dropped = {str(reason): count for reason, count in accounts.dropped_rows.items() if count}

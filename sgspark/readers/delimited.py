@@ -90,7 +90,7 @@ def read(split: Split, config: InputConfig, roles: ColumnRoles, accounts: Accoun
         if not layout:
             return
         if corpus_kind(roles) is CorpusKind.EDGES and not config.header:
-            lines = ("\n" if is_comment(line) else line for line in lines)
+            lines = _without_comments(lines, accounts)
         header = _columns(layout)
         places = {role: header.index(column) for role, column in match_columns(header, roles, split.file).items()}
         min_width = max(layout.min_width, max(places.values()) + 1)
@@ -118,6 +118,15 @@ def _to_table(rows: list[tuple[str, ...]], places: dict[str, int], layout: Layou
 def is_comment(line: str) -> bool:
     """In an edge list with no header."""
     return line.lstrip().startswith(COMMENT_MARKS)
+
+
+def _without_comments(lines: Iterator[str], accounts: Accounts) -> Iterator[str]:
+    """A comment leaves a blank line, so that errors give the right line numbers."""
+    for line in lines:
+        if is_comment(line):
+            accounts.skip("comment")
+            line = "\n"
+        yield line
 
 
 def clean_values(values: pa.Array, role: str, sample: list[str]) -> pa.Array:

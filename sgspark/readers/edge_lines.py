@@ -48,7 +48,7 @@ def read(split: Split, config: InputConfig, roles: ColumnRoles, accounts: Accoun
     samples = {role: [row[place] for row in layout.sample if place < len(row)] for role, place in places.items()}
     header_is_next = layout.has_header and not split.start
     for block in read_blocks(split, config.encoding, config.skip_undecodable):
-        lines = _data_lines(to_lines([decodable_lines(block, accounts)]))
+        lines = _data_lines(to_lines([decodable_lines(block, accounts)]), accounts)
         if header_is_next and len(lines):
             lines, header_is_next = lines[1:], False
         rows = _fields(lines, layout.is_tabbed)
@@ -65,10 +65,12 @@ def read(split: Split, config: InputConfig, roles: ColumnRoles, accounts: Accoun
         yield pa.table({role: clean_values(fields[role], role, samples[role]) for role in roles})
 
 
-def _data_lines(lines: pa.Array) -> pa.Array:
+def _data_lines(lines: pa.Array, accounts: Accounts) -> pa.Array:
     """Those that are neither blank nor comments, without any trailer."""
-    lines = lines.filter(pc.invert(pc.match_substring_regex(lines, rf"^\s*($|[{''.join(COMMENT_MARKS)}])")))
-    return pc.replace_substring_regex(lines, _TRAILER, "")
+    firsts = pc.utf8_slice_codeunits(pc.utf8_ltrim_whitespace(lines), 0, 1)
+    are_comments = pc.is_in(firsts, pa.array(COMMENT_MARKS))
+    accounts.skip("comment", are_comments.true_count)
+    return pc.replace_substring_regex(lines.filter(pc.and_not(pc.not_equal(firsts, ""), are_comments)), _TRAILER, "")
 
 
 def _fields(lines: pa.Array, is_tabbed: bool) -> pa.Array:
@@ -78,7 +80,7 @@ def _fields(lines: pa.Array, is_tabbed: bool) -> pa.Array:
 def _find_layout(file: Location, config: InputConfig, names: Sequence[str]) -> _Layout | None:
     """None if the file has no edges. Columns go by number, unless the first line or a comment has all the `names`."""
     head = _read_head(file, config)
-    sample = _data_lines(pa.array(head, pa.string()))
+    sample = _data_lines(pa.array(head, pa.string()), Accounts())
     if not (texts := sample.to_pylist()):
         return None
     is_tabbed = all("\t" in text.strip(" ") for text in texts) and not all(map(_NUMBERS.fullmatch, texts))

@@ -9,6 +9,7 @@ from typing import Literal
 
 RowLoss = Literal[
     "above_header",
+    "comment",
     "undecodable",
     "malformed",
     "empty",

@@ -72,6 +72,12 @@ def test_tasks_share_a_list_with_a_header():
     assert (accounts.rows, accounts.graph.nodes) == (12_000, 107)
 
 
+@pytest.mark.parametrize("name", ["snap.txt", "snap.tsv"])
+def test_comments_are_counted(name):
+    _, accounts = walk(write(f"{SNAP}#tag\t7\n", name))
+    assert (accounts.rows, accounts.graph.edges, +accounts.dropped_rows) == (6, 2, {"comment": 4})
+
+
 def test_irregular_rows_are_counted():
     rows = [
         "a,b,w",
