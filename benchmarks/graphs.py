@@ -1,7 +1,7 @@
 """Node embeddings: speed and quality beside fastnode2vec, and how time grows with the graph.
 
     python -m benchmarks.graphs compare edges.csv labels.csv --walks 80 --p 0.25 --q 4 --peer-python venv/bin/python
-    python -m benchmarks.graphs scale --nodes 500000 5000000 --walks 1 --walk-length 20
+    python -m benchmarks.graphs scale --nodes 500000 5000000 --walks 1 --walk-length 20 --window 5 --dim 32
 
 `edges.csv` has a header and two columns. Each time is that of a whole process, from the edge list to saved vectors.
 fastnode2vec trains with gensim, and may be installed in an environment of its own.
