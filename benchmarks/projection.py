@@ -50,7 +50,11 @@ def project(words: int, on_gpu: bool) -> dict[str, str]:
     rows = {name: f"{value:,.0f} s" for name, value in seconds.items()}
     rows |= {name: f"{value / 1e9:,.1f} GB" for name, value in sizes.items()}
     rounds = schedule.periods_in_run(EPOCHS) * schedule.rounds
-    return rows | {"Hot rows": f"{schedule.hot_rows:,}", "Rounds": f"{rounds:,.0f}", "Shards": f"{shard_count(TOKENS):,}"}
+    return rows | {
+        "Hot rows": f"{schedule.hot_rows:,}",
+        "Rounds": f"{rounds:,.0f}",
+        "Shards": f"{shard_count(TOKENS):,}",
+    }
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ import warnings
 from typing import TYPE_CHECKING, Any
 
 import sgspark
+from sgspark.cli import graph_scores
 from sgspark.cli.options import (
     add_json,
     add_model_command,
@@ -79,6 +80,7 @@ def _add_test_data(parser: argparse.ArgumentParser) -> None:
         help="for --pairs and --analogies, use only the N most frequent words (default: 300000)",
     )
     scores.add_argument("--match-case", action="store_true", help="for --pairs and --analogies, do not ignore case")
+    graph_scores.add_arguments(parser.add_argument_group("scores of a graph"))
 
     reading = parser.add_argument_group(
         "how to read --text and --sessions",
@@ -105,12 +107,13 @@ def _scores(model: "Embeddings", options: argparse.Namespace) -> list["Score"]:
         scores.append(sgspark.backtest(model, options.sessions, options.holdout, options.k, score=score, **reading))
     elif options.sessions:
         scores.append(evaluate.next_item_recall(model, options.sessions, options.k, score=options.score, **reading))
-    return scores
+    return scores + graph_scores.scores(model, options)
 
 
 def _evaluate(options: argparse.Namespace) -> None:
-    if not any(getattr(options, name) for name in TEST_DATA_HELP):
-        flags = " or ".join(f"--{name}" for name in TEST_DATA_HELP)
+    test_data = [*TEST_DATA_HELP, *graph_scores.TEST_DATA_HELP]
+    if not any(getattr(options, name) for name in test_data):
+        flags = " or ".join(f"--{name}" for name in test_data)
         raise InputError(f"there is no test data to score the model on: give {flags}")
     scores = _scores(sgspark.load(options.model), options)
     if options.json:

@@ -73,7 +73,7 @@ def as_flag(name: str, value: Value) -> str:
     flag = name.replace("_", "-")
     if isinstance(value, bool):
         return f"--{flag}" if value else f"--no-{flag}"
-    dashes = "-" if len(flag) == 1 else "--"
+    dashes = "-" if flag == "k" else "--"
     return f"{dashes}{flag}" if value is None else f"{dashes}{flag} {shlex.quote(str(value))}"
 
 

@@ -138,6 +138,7 @@ def describe_corpus(
         unordered_events=accounts.unordered_events or None,
         dropped_rows=_ranked(accounts.dropped_rows),
         dropped_tokens=dropped_tokens,
+        graph=accounts.graph,
     )
 
 

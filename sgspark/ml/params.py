@@ -20,7 +20,7 @@ MLLIB_ONLY = {
 # MLlib accepts a minimum count of 0 and any 64-bit seed. These bring such values into sgspark's ranges.
 INTO_RANGE: dict[str, Callable[[int], int]] = {"minCount": lambda count: count or 1, "seed": lambda seed: seed % 2**63}
 # Sections and settings with no param: the column and the session replace them, and a pipeline cannot save a function.
-WITHOUT_PARAM = {"input", "events", "run.engine", "run.master", "run.tokenizer"}
+WITHOUT_PARAM = {"input", "events", "graph", "run.engine", "run.master", "run.tokenizer"}
 
 
 def _param_name(setting: Setting) -> str:

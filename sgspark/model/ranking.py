@@ -93,7 +93,7 @@ class Ranker:
             is_kept &= np.isin(keys % words, self.candidates)
         keys, shares = keys[is_kept], shares[is_kept]
         counted = np.log(shares * self._scale * self._blend / (1 - self._blend))
-        scores = np.logaddexp(self._scores(queries, *np.divmod(keys, words)), counted)
+        scores = np.logaddexp(self.scores(queries, *np.divmod(keys, words)), counted)
         own = np.arange(len(queries))[:, None] * words + found.rows
         is_other = (found.rows >= 0) & ~np.isin(own, keys)
         query, row = np.divmod(np.concatenate([keys, own[is_other]]), words)
@@ -109,7 +109,7 @@ class Ranker:
         offsets = offsets_of(query[is_unseen], len(terms.offsets) - 1)
         return LIKENESS * weighted_sums(own, offsets, np.arange(len(own)), weights[is_unseen])
 
-    def _scores(self, queries: np.ndarray, query: np.ndarray, row: np.ndarray) -> np.ndarray:
+    def scores(self, queries: np.ndarray, query: np.ndarray, row: np.ndarray) -> np.ndarray:
         scores = self._biases[row]
         for start in range(0, len(row), BLOCK_PAIRS):
             part = slice(start, start + BLOCK_PAIRS)

@@ -145,7 +145,8 @@ def summarize(
     run.progress.say(f"Kept {len(vocabulary):,} of {tally.words:,} words, which cover {coverage:.1%} of the tokens")
 
     counts = vocabulary["count"].to_numpy() if counts_so_far is None else counts_so_far
-    sampling = complete_sampling(source.config.sampling, counts, tokens_by_length, source.config.is_about_items)
+    config = source.config
+    sampling = complete_sampling(config.sampling, counts, tokens_by_length, config.is_about_items, config.is_graph)
     if sampling.automatic:
         run.progress.say(describe_choices(sampling))
     return Counted(

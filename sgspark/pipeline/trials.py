@@ -80,6 +80,11 @@ class Trials:
 
 def open_trials(source: Source, parts: PartsSource, holdout: str, progress: Progress) -> Trials:
     """`holdout` is the last period, such as `30d`, or a share, such as `10%`: of the time, or else of the sentences."""
+    if source.config.is_graph:
+        raise InputError(
+            "trials hold out sentences or events, and not a graph's edges: train without some edges, "
+            f"and give those to `sgspark evaluate` as {option('edges')}"
+        )
     share, period = _parse_holdout(holdout)
     if period and not source.config.events.time:
         raise InputError(

@@ -42,7 +42,7 @@ def report(
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     page = environment.from_string(template).render(
-        title=title or ("Item vectors" if card.is_about_items else "Word vectors"),
+        title=title or f"{summary.nouns(card)[0].removesuffix('s').capitalize()} vectors",
         style=style,
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),

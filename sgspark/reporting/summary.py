@@ -11,6 +11,8 @@ from sgspark.model.card import ModelCard
 
 def nouns(card: ModelCard) -> tuple[str, str, str]:
     """What the model's words, tokens and sentences are to its user."""
+    if card.settings and card.settings.is_graph:
+        return "nodes", "visits", "walks"
     if not card.is_about_items:
         return "words", "tokens", "sentences"
     return "items", "events", "baskets" if card.settings and card.settings.sampling.baskets else "sessions"
@@ -67,6 +69,7 @@ def _unused_settings(card: ModelCard) -> set[str]:
     is_unused = {
         ("run",): True,
         ("events",): not config.events.item,
+        ("graph",): not config.is_graph,
         ("events.gap", "events.time_format"): not config.events.time,
         ("tokenizer.split", "tokenizer.lowercase", "tokenizer.segmented"): not corpus.tokenized,
         ("input.header", "input.quotes"): not corpus.columns

@@ -59,5 +59,6 @@ def _read(model: Embeddings, file: str, config: Config) -> HeldOutTokens:
     """Every setting for reading `file` is given, so that none is left to the model that is scored."""
     files = find_files([file])
     settled = _reader(files, config).config
-    reading = {setting.name: setting.of(settled) for setting in SETTINGS if setting.section in ("input", "events")}
+    sections = ("input", "events", "graph")
+    reading = {setting.name: setting.of(settled) for setting in SETTINGS if setting.section in sections}
     return read_files(model, files, reading | {"baskets": settled.sampling.baskets, "tokenizer": config.run.tokenizer})

@@ -34,6 +34,7 @@ from sgspark.readers.lines import BLOCK_BYTES
 from tests.buckets import bucket  # noqa: F401
 from tests.corpora import purity, read_pairs, read_shards, topic_lines
 from tests.engines import work
+from tests.graphs.edge_lists import communities, write_edges
 from tests.pipeline.toys import EVERY_TOKEN, LEARNS_FROM_LITTLE, LOCAL, ONE_EPOCH, write
 from tests.processes import ROOT
 
@@ -421,3 +422,14 @@ def test_events_in_a_catalog_table_become_the_same_sessions_in_any_partitioning(
     for name in ("gone", "clicks where 1 = 1"):
         with pytest.raises(sgspark.InputError, match=f"cannot open the table {name}"):
             sgspark.prepare(name, "other", format="table")
+
+
+def test_a_dataframe_of_edges_gives_the_same_walks_as_a_file(spark, tmp_path, monkeypatch):
+    edges = [(*edge, 0.1 * (number % 7)) for number, edge in enumerate(communities(0, edges=300))]
+    options = {"directed": True, "q": 2, "walks": 2, "walk_length": 5, "epochs": 1, "shards": "triples"}
+    sgspark.prepare(write_edges(edges), "plain", source="1", target="2", weight="3", config=LOCAL, **options)
+    monkeypatch.setattr("sgspark.graphs.corpus.EDGES_PER_TASK", 100)
+    monkeypatch.setattr("sgspark.engines.spark.sharing.LEAST_BYTES", 1000)  # so that the graph is mapped
+    frame = spark.createDataFrame(edges, "a long, b int, w double").repartition(3)
+    sgspark.prepare(frame, "out", source="a", target="b", weight="w", **options)
+    assert read_shards(tmp_path / "out").equals(read_shards(tmp_path / "plain"))
