@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import torch
 
+from sgspark.errors import PeerLostError
 from sgspark.model.training_summary import Training
 from sgspark.training.group import Group
 from sgspark.training.job import Job
@@ -50,6 +51,6 @@ def simulate(job: Job, workers: int, device: str = "cpu") -> tuple[np.ndarray, T
     with ThreadPoolExecutor(workers) as pool:
         results = [pool.submit(work, rank) for rank in range(workers)]
     if errors := [error for result in results if (error := result.exception())]:
-        raise min(errors, key=lambda error: isinstance(error, threading.BrokenBarrierError))
+        raise min(errors, key=lambda error: isinstance(error, PeerLostError))
     blocks, training = results[0].result()
     return np.concatenate(blocks)[: job.prepared.words], training

@@ -53,7 +53,7 @@ def load_kernel(name: str, guard: Guard, cbow: int = 0, as_tensors: bool = False
         return Kernel(functools.partial(cpu.train, cbow=cbow))
     train: Callable[..., torch.Tensor] = reference.train
     if name == "softmax":
-        guard.in_flight = max(1, min(guard.in_flight, softmax.MOST_LOGITS // guard.shares.shape[1]))
+        guard = guard.at_most(max(1, softmax.MOST_LOGITS // guard.shares.shape[1]))
         train = functools.partial(reference.train, step=softmax.step)
     elif name == "triton":
         if not importlib.util.find_spec("triton"):

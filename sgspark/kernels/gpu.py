@@ -4,8 +4,11 @@ With X the contexts' input rows, and B the output rows of the center and its neg
 
     G = rate * (label - sigmoid(X Bᵀ))        X += G B        B += Gᵀ X
 
-The grid has as many programs as the guard allows in flight, so that bound holds on any GPU.
+The grid has as many programs as the guard allows in flight, so that bound holds on any GPU. The first launch shows
+how many this GPU can hold at once, and the guard then allows no more.
 """
+
+import functools
 
 import torch
 import triton
@@ -13,6 +16,7 @@ import triton.language as tl
 
 from sgspark.errors import InputError
 from sgspark.kernels.guard import Guard
+from sgspark.kernels.occupancy import resident_programs
 from sgspark.kernels.staging import Staged
 from sgspark.kernels.weights import Weights
 from sgspark.option_names import option
@@ -30,10 +34,18 @@ def train(weights: Weights, triples: Staged, rate: float, guard: Guard, cbow: in
         )
     shape, options = launch_shape(weights.dim, longest, triples.negatives.shape[1], cbow)
     losses = matrices.new_zeros(guard.in_flight)
+    rows = *matrices, *guard.shares
     for start, stop in guard.launches(weights, triples, rate):
         programs = min(guard.in_flight, stop - start)
-        sgns[(programs,)](*matrices, *guard.shares, guard.load, *arrays, losses, start, stop, rate, **shape, **options)
+        compiled = sgns[(programs,)](*rows, guard.load, *arrays, losses, start, stop, rate, **shape, **options)
+        if matrices.is_cuda:  # and not in Triton's interpreter
+            guard.limit(_resident(matrices.device, compiled.n_regs, compiled.metadata.shared, options["num_warps"]))
     return losses.sum(dtype=torch.float64)
+
+
+@functools.cache
+def _resident(device: torch.device, registers: int, shared_bytes: int, warps: int) -> int:
+    return resident_programs(torch.cuda.get_device_properties(device), registers, shared_bytes, warps)
 
 
 def launch_shape(dim: int, contexts: int, k: int, cbow: int = 0) -> tuple[dict[str, int], dict[str, int]]:

@@ -16,10 +16,10 @@ from sgspark.kernels.curvature import Curvature, top_eigenvalues
 from sgspark.kernels.staging import Staged
 from sgspark.kernels.weights import Weights
 
-MOST_IN_FLIGHT = 4096  # about as many as an H100 runs at once
+MOST_IN_FLIGHT = 4096  # a GPU that holds fewer at once lowers it
 MOST_CONTEXTS = 16
 EARLY_WAVES = 256  # the curvature starts at zero and climbs fast, so at first it is measured before every wave
-LATER_WAVES = 64  # and later, once in this many
+LATER_WAVES = 64  # and later, once in this many waves of the size that was first asked for
 
 
 def triples_in_flight(triples: int) -> int:
@@ -43,6 +43,15 @@ class Guard:
         self._curvature = curvature
         self._top = shares.new_zeros(2)
         self._waves = self._measure_at = 0
+        self._later_triples = LATER_WAVES * in_flight
+
+    def at_most(self, in_flight: int) -> "Guard":
+        """A new guard, as if no more had been asked for."""
+        return Guard(self.shares, self._curvature, min(self.in_flight, in_flight))
+
+    def limit(self, resident: int) -> None:
+        """The device holds only so many triples at once. Counting more would damp frequent rows for nothing."""
+        self.in_flight = min(self.in_flight, resident)
 
     def restart(self, triples: int) -> None:
         """Go on as if after this worker's first `triples` triples, so that a resumed run gets the same bits."""
@@ -54,13 +63,18 @@ class Guard:
         while start < triples.size:
             if self._waves >= self._measure_at:
                 self._top = top_eigenvalues(self._curvature.moments(weights))
-                self._measure_at = self._waves + (1 if self._waves < EARLY_WAVES else LATER_WAVES)
+                self._measure_at = self._waves + self._waves_between_measures()
             stop = min(triples.size, start + (self._measure_at - self._waves) * self.in_flight)
             others = min(self.in_flight, stop - start) - 1
             self.load = self._top * (rate * others * triples.pairs / triples.size)
             self._waves += -(-(stop - start) // self.in_flight)
             yield start, stop
             start = stop
+
+    def _waves_between_measures(self) -> int:
+        if self._waves < EARLY_WAVES:
+            return 1
+        return min(self._waves * LATER_WAVES // EARLY_WAVES, self._later_triples // self.in_flight)
 
     def damping(self, matrix: int, rows: torch.Tensor | slice) -> torch.Tensor:
         return 1 / (self.load[matrix] * self.shares[matrix, rows]).clamp(min=1)

@@ -1,24 +1,25 @@
 """Checks on the executors that take seconds, so that a run does not fail after hours."""
 
 import importlib.util
+import sys
 import time
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
-from sgspark.config import RunConfig, SamplingConfig
+from sgspark.config import Config, RunConfig
 from sgspark.engines.protocol import Placement
-from sgspark.engines.selection import trains_in_this_process
 from sgspark.errors import InputError, SgsparkError
 from sgspark.io.folders import PROBE, probe_place
 from sgspark.io.location import Location
 from sgspark.machine import host_bytes
 from sgspark.option_names import option
 from sgspark.padding import MOST_GPU_CONTEXTS
+from sgspark.pipeline.rehearsal import rehearse
 from sgspark.pipeline.run import Run
 from sgspark.pipeline.sharding import Shards
 from sgspark.pipeline.sources import Source
+from sgspark.training.gpu_driver import has_gpu_driver
 from sgspark.version import VERSION
 
 HOW_TO_SHIP = "install the driver's version on every node, or ship it with --py-files or --archives"
@@ -36,20 +37,14 @@ class Machines(NamedTuple):
 def check_can_train(run: Run, source: Source | Shards, output: Location) -> Machines:
     config = source.config
     placement = run.engine.place_workers(config.run)
-    if run.engine.is_local and trains_in_this_process(config.run) and _would_choose_gpu(config.run):
-        placement = replace(placement, has_gpus=True)
-    needs_triton = placement.has_gpus and not config.training.torch_kernel
-    if needs_triton and config.training.architecture == "cbow":
-        _check_gpu_contexts(config.sampling)
-    gpus_needed = placement.workers if run.engine.is_local else 1
-    memory = check_executors(
-        run,
-        config.run,
-        output,
-        reads=source.folder if isinstance(source, Shards) else None,
-        packages=["torch", "triton"] if needs_triton else ["torch"],
-        gpus=gpus_needed if config.run.device == "cuda" else 0,
-    )
+    if config.run.device == "cuda":
+        _check_gpu_contexts(config)
+    reads = source.folder if isinstance(source, Shards) else None
+    memory = check_executors(run, config.run, output, reads=reads, packages=["torch"])
+    if not run.engine.is_local or _may_use_local_gpu(config.run):  # on one machine's CPUs it would prove nothing
+        placement = rehearse(run, config, placement)
+    if placement.has_gpus:
+        _check_gpu_contexts(config)
     return Machines(placement, memory)
 
 
@@ -61,7 +56,6 @@ def check_executors(
     reads: Location | None = None,
     writes: Sequence[Location] = (),
     packages: Sequence[str] = (),
-    gpus: int = 0,
 ) -> int:
     """Check that `output` outlasts the driver, and that executors have all that is named, the work folder included.
 
@@ -70,7 +64,7 @@ def check_executors(
     engine = run.engine
     output_probe = _probe_of_output(output) if engine.driver_is_temporary and output.is_local else None
     if engine.is_local:
-        _check_software(packages, gpus)
+        _check_software(packages)
         return host_bytes()
     probes, driver_version = [_new_probe(folder) for folder in (run.work, *writes)], VERSION
 
@@ -79,7 +73,7 @@ def check_executors(
 
         if installed != driver_version:
             raise InputError(f"an executor has sgspark {installed}, and the driver has {driver_version}: {HOW_TO_SHIP}")
-        _check_software(packages, gpus)
+        _check_software(packages)
         if reads and not reads.exists():
             raise InputError(f"an executor cannot see {reads}: put it on storage that all nodes share")
         if output_probe and not output_probe.exists():
@@ -108,15 +102,17 @@ def check_executors(
             probe.remove()
 
 
-def _would_choose_gpu(config: RunConfig) -> bool:
-    if config.device != "auto" or not importlib.util.find_spec("torch"):
-        return False
-    from sgspark.training.device import local_gpus
+def _may_use_local_gpu(config: RunConfig) -> bool:
+    if config.device != "auto":
+        return config.device == "cuda"
+    torch = sys.modules.get("torch")  # loading it only to ask would take seconds
+    return has_gpu_driver() or bool(torch and torch.cuda.device_count())
 
-    return bool(local_gpus())
 
-
-def _check_gpu_contexts(sampling: SamplingConfig) -> None:
+def _check_gpu_contexts(config: Config) -> None:
+    if config.training.torch_kernel or config.training.architecture != "cbow":
+        return
+    sampling = config.sampling
     contexts, setting = 2 * sampling.window, "window"
     if sampling.baskets:
         contexts, setting = sampling.basket_contexts or 0, "basket_contexts"
@@ -127,12 +123,8 @@ def _check_gpu_contexts(sampling: SamplingConfig) -> None:
         )
 
 
-def _check_software(packages: Sequence[str], gpus: int) -> None:
+def _check_software(packages: Sequence[str]) -> None:
     """It imports nothing that it need not, since every idle Python worker would stay hundreds of megabytes larger."""
-    if gpus and importlib.util.find_spec("torch"):
-        from sgspark.training.device import choose_device
-
-        choose_device("cuda", assigned=None, workers=gpus)
     if missing := [name for name in packages if not importlib.util.find_spec(name)]:
         raise InputError(f"training needs {missing[0]}, which an executor lacks: install it there")
 

@@ -3,7 +3,7 @@
 The driver imports this module too, so PyTorch is imported only inside the function.
 """
 
-import math
+import contextlib
 import time
 import traceback
 from collections.abc import Callable, Iterator
@@ -16,17 +16,14 @@ from sgspark.engines.protocol import WorkerTask
 from sgspark.errors import SgsparkError
 from sgspark.io.checksums import FileDigest
 from sgspark.io.location import Location
-from sgspark.io.manifest import write_manifest
 from sgspark.model.card import UNSAVED
 from sgspark.model.training_summary import Status, Training
 from sgspark.model.weights_file import write_weights
+from sgspark.pipeline.status_file import reporting_status
 from sgspark.training.job import Job
 
 if TYPE_CHECKING:
     from sgspark.training.worker import Worker
-
-STATUS = "status.json"  # the first worker writes it and the driver polls it, so progress needs no port
-STATUS_SECONDS = 0.5
 
 
 class WorkerResult(NamedTuple):
@@ -39,19 +36,21 @@ class WorkerResult(NamedTuple):
 def train_on_worker(job: Job, folder: Location, task: WorkerTask) -> WorkerResult:
     import torch
 
-    from sgspark.training.device import choose_device, release
+    from sgspark.training.device import release
     from sgspark.training.group import join
+    from sgspark.training.trial import agree_on_device
     from sgspark.training.worker import Worker
 
     config, rank, threads_before = job.config.run, task.number, torch.get_num_threads()
-    device = choose_device(config.device, task.gpus, rank, task.workers)
-    if len(set(task.all_gather(device.type))) > 1:  # the device was left to us, and not every executor can use its GPU
-        device = torch.device("cpu")
+    device, _ = agree_on_device(job.config, task.gpus, rank, task.workers, task.all_gather)
     place = task.place + "".join(f" (GPU {gpu})" for gpu in task.gpus or ())
+    reporting = contextlib.nullcontext(lambda status: None) if rank else reporting_status(folder)
     try:
-        with join(rank, task.workers, task.address, task.all_gather, device, config.timeout) as group:
+        with (
+            join(rank, task.workers, task.address, task.all_gather, device, config.timeout) as group,
+            reporting as report,
+        ):
             worker = Worker(job, device, group)
-            report = _status_writer(folder / STATUS) if rank == 0 else lambda status: None
             training = worker.run(report)
             digest = _save(worker, folder, rank, report)
         return WorkerResult(training, digest, worker.resumed_from_round, place)
@@ -77,15 +76,3 @@ def _save(worker: "Worker", folder: Location, rank: int, report: Callable[[Statu
         return write_weights(folder, held.words, held.dim, blocks())
     list(blocks())
     return UNSAVED
-
-
-def _status_writer(file: Location) -> Callable[[Status], None]:
-    written_at = -math.inf
-
-    def write(status: Status) -> None:
-        nonlocal written_at
-        if time.monotonic() - written_at >= STATUS_SECONDS:
-            write_manifest(file, status)
-            written_at = time.monotonic()
-
-    return write

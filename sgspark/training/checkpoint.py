@@ -1,6 +1,7 @@
 """Checkpoints. They are taken at the end of a period, when no change is on its way.
 
 The first worker writes the hot rows, and each owner its cold ones. Any number of workers can go on from them.
+On remote storage each uploads its part in its own time, so a checkpoint is whole only if all parts fit their digests.
 """
 
 import dataclasses
@@ -13,12 +14,12 @@ import xxhash
 
 from sgspark.io.checksums import FileDigest
 from sgspark.io.location import Location
-from sgspark.model.weights_file import reading_weights, write_weights
+from sgspark.model.weights_file import reading_weights
 from sgspark.training.group import Group
 from sgspark.training.held_rows import HeldRows, owned_words
+from sgspark.training.uploads import Uploader
 
-STATE = "state.json"  # written last
-KEEP = 2  # so that one is left if the newest proves damaged
+STATE = "state.json"  # the first worker writes it last
 LEAST_SECONDS = 60  # between checkpoints inside an epoch
 MOST_COST = 0.02  # and the share of the time that those may take
 
@@ -28,27 +29,39 @@ class Checkpoints:
         """`folder` must be this input's and these settings' alone."""
         self._folder, self._group = folder, group
         self._due = time.monotonic() + LEAST_SECONDS
+        self._uploader = Uploader(folder)
+        self._newest = 0  # the last round that was restored or saved
 
     def offer(self, held: HeldRows, number: int, state: Any, epoch_ended: bool) -> None:
-        """Save round `number` if it ends an epoch, or if one is due. When that is changes no result."""
+        """Save round `number` if it ends an epoch, or if one is due. When that is changes no result.
+
+        While any worker is still uploading the last one, it is put off.
+        """
         started, folder, rank = time.monotonic(), self._place(number), self._group.rank
-        if is_wanted := rank == 0 and (epoch_ended or started >= self._due):
-            folder.remove()
-            folder.make_folder()
-        if not self._total(is_wanted, held):
+        if epoch_ended:
+            self._due = started
+        if self._total(self._uploader.is_busy() or (rank == 0 and started < self._due), held):
             return
         owners = self._write_owned(folder, held) if held.hot_rows < held.words else []
         if rank:
             return
-        digest = write_weights(folder, held.hot_rows, held.dim, held.hot_blocks())
+        digest = self._uploader.write_weights(folder, held.hot_rows, held.dim, held.hot_blocks)
         saved = {"weights": dataclasses.asdict(digest), "state": state}
         if owners:
             saved |= {"hot_rows": held.hot_rows, "owners": owners}
-        (folder / STATE).write(json.dumps({"xxh3": _checksum(saved), "saved": saved}).encode())
-        numbers = self._newest_first()  # any that is higher than this one was passed over as damaged or unfinished
-        for other in set(numbers) - set(numbers[numbers.index(number) :][:KEEP]):
-            self._place(other).remove()
+        document = json.dumps({"xxh3": _checksum(saved), "saved": saved}).encode()
+        kept, self._newest = {self._newest, number}, number  # two, in case this one proves damaged or unfinished
+
+        def finish() -> None:
+            (folder / STATE).write(document)
+            for other in set(self._newest_first()) - kept:
+                self._place(other).remove()
+
+        self._uploader.run(finish)
         self._due = time.monotonic() + max(LEAST_SECONDS, (time.monotonic() - started) / MOST_COST)
+
+    def close(self) -> None:
+        self._uploader.close()
 
     def restore(self, held: HeldRows) -> Any:
         """Load the newest checkpoint that every worker finds whole, and return its state.
@@ -60,13 +73,14 @@ class Checkpoints:
         while number := self._total(next(numbers, 0), held):
             state = _load(self._place(number), held)
             if not self._total(state is None, held):
+                self._newest = number
                 return state
         return None
 
     def _write_owned(self, folder: Location, held: HeldRows) -> list[dict[str, Any]]:
-        """Returns every owner's digest, once all have written."""
-        (part := _part(folder, self._group.rank)).make_folder()
-        digest = write_weights(part, len(held.owned_words), held.dim, held.owned_blocks())
+        """Returns every owner's digest, once all have written or spooled their rows."""
+        part = _part(folder, self._group.rank)
+        digest = self._uploader.write_weights(part, len(held.owned_words), held.dim, held.owned_blocks)
         numbers = torch.tensor([digest.bytes, *bytes.fromhex(digest.xxh3)], device=held.device)
         return [{"bytes": size, "xxh3": bytes(xxh3).hex()} for size, *xxh3 in self._group.share(numbers).tolist()]
 

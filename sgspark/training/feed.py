@@ -1,24 +1,31 @@
 """From shards to batches that a kernel can take as they are.
 
-A CPU thread decodes its own, between steps. A GPU outruns any one thread, and an object store makes its reader wait,
-so there other threads work ahead: they read, decode or draw, and for a GPU they also copy to the device. The order of
-the batches is fixed by the plan either way.
+A CPU thread decodes its own, between steps. A GPU outruns any one thread, and remote storage makes its reader wait, so
+there other threads work ahead: they open shards, read, decode or draw, and for a GPU they also copy to the device. The
+order of the batches is fixed by the plan either way.
 """
 
 import collections
+import contextlib
 import itertools
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
+import pyarrow as pa
 import torch
 
 from sgspark.data.shards import Piece, Shard, ShardReader
 from sgspark.data.triples import Triples
+from sgspark.training.mounts import is_remote
 
 GPU_THREADS = 8  # more would only queue for Python's lock
 GPU_GROUPS = 4  # so that launching a batch takes far less time than training it
-REMOTE_THREADS = 2
+REMOTE_THREADS = 8  # for each training thread: a row group takes a third as long to train as an object store to answer
+REMOTE_GPU_THREADS = 24  # these mostly wait
+SLACK = 2  # results that may wait beyond one for each thread
+T = TypeVar("T")
+Span = tuple[Sequence[Shard], Sequence[int]]  # an epoch's shards, and some rising cuts
 
 
 class Batch(NamedTuple):
@@ -35,20 +42,21 @@ class Feeder(NamedTuple):
 
     @classmethod
     def of(cls, reader: ShardReader, stage: Callable[[Triples], Any], device: torch.device, cores: int) -> "Feeder":
-        least = 0 if reader.folder.is_local else REMOTE_THREADS
-        if device.type == "cuda":
-            return cls(reader, stage, max(least, min(cores, GPU_THREADS)), GPU_GROUPS)
-        return cls(reader, stage, least, 1)
+        threads, groups = (min(cores, GPU_THREADS), GPU_GROUPS) if device.type == "cuda" else (0, 1)
+        if is_remote(reader.folder):
+            threads = REMOTE_GPU_THREADS if device.type == "cuda" else REMOTE_THREADS
+            # Arrow fetches on a pool of its own, which has 8 threads for the whole process unless it is told otherwise.
+            pa.set_io_thread_count(max(pa.io_thread_count(), threads, REMOTE_THREADS * cores))
+        return cls(reader, stage, threads, groups)
 
-    def batches(self, spans: Iterable[tuple[Sequence[Shard], Sequence[int]]]) -> Generator[Batch, None, None]:
-        """A span is an epoch's shards and some rising cuts. It runs from first to last; no batch crosses one."""
-        work = (
-            (piece, cuts)
-            for shards, cuts in spans
-            for piece in self.reader.pieces(shards, cuts[0], cuts[-1], self.groups)
-        )
-        for batches in self._ahead(work) if self.threads else itertools.starmap(self._load, work):
-            yield from batches
+    def batches(self, spans: Iterable[Span]) -> Generator[Batch, None, None]:
+        """A span runs from its first cut to its last, and no batch crosses a cut."""
+        with contextlib.closing(self._in_order(self._open, _shards_of(spans))) as opened:
+            for batches in self._in_order(self._load, itertools.chain.from_iterable(opened)):
+                yield from batches
+
+    def _open(self, shard: Shard, cuts: Sequence[int]) -> list[tuple[Piece, Sequence[int]]]:
+        return [(piece, cuts) for piece in self.reader.pieces([shard], cuts[0], cuts[-1], self.groups)]
 
     def _load(self, piece: Piece, cuts: Sequence[int]) -> list[Batch]:
         triples = piece.read()
@@ -56,11 +64,25 @@ class Feeder(NamedTuple):
         parts = itertools.starmap(triples.slice, itertools.pairwise([0, *inner, triples.size]))
         return [Batch(part.size, part.pairs, self.stage(part)) for part in parts]
 
-    def _ahead(self, work: Iterable[tuple[Piece, Sequence[int]]]) -> Iterator[list[Batch]]:
-        pending: collections.deque[Future[list[Batch]]] = collections.deque()
+    def _in_order(self, work: Callable[..., T], arguments: Iterable[tuple[Any, ...]]) -> Generator[T, None, None]:
+        if not self.threads:
+            yield from itertools.starmap(work, arguments)
+            return
+        pending: collections.deque[Future[T]] = collections.deque()
         with ThreadPoolExecutor(self.threads) as pool:
-            for item in work:
-                pending.append(pool.submit(self._load, *item))
-                if len(pending) > 2 * self.threads:
+            for item in arguments:
+                pending.append(pool.submit(work, *item))
+                if len(pending) > self.threads + SLACK:
                     yield pending.popleft().result()
-            yield from (future.result() for future in pending)
+            while pending:
+                yield pending.popleft().result()
+
+
+def _shards_of(spans: Iterable[Span]) -> Iterator[tuple[Shard, list[int]]]:
+    """Each shard that a span reaches, with the span's cuts counted from that shard's first triple."""
+    for shards, cuts in spans:
+        end = 0
+        for shard in shards:
+            begin, end = end, end + shard.triples
+            if max(cuts[0], begin) < min(cuts[-1], end):
+                yield shard, [cut - begin for cut in cuts]

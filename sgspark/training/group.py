@@ -94,7 +94,7 @@ class Group:
         try:
             yield
         except RuntimeError as error:
-            cause = str(error).splitlines()[0]
+            cause = str(error).partition("\n")[0]
             raise PeerLostError(f"worker {self.rank} lost touch with the others ({cause}): run again") from None
 
 

@@ -51,13 +51,15 @@ class Merger:
         load = self._guard.load if self._guard else moments.new_zeros(2)
         numbers = [triples, pairs, loss, self._loan_effort, self._loan_effort**2, *(x for e in efforts for x in e)]
         parts = [moments.new_tensor(numbers, dtype=torch.float64), load / workers, moments.flatten() / workers]
-        totals, load, mean_moments = self._group.sum(torch.cat(parts)).split([len(part) for part in parts])
+        summed = self._group.sum(torch.cat(parts))
+        load = summed[len(numbers) : len(numbers) + 2]
+        totals, _, mean_moments = summed.cpu().split([len(part) for part in parts])  # a merge's only wait for a GPU
         triples, pairs, loss, *sums = totals.tolist()
         loan_effort, *efforts = map(Effort, sums[::2], sums[1::2])
 
         # A row that the guard has damped has moved less than its rate says.
         settling = self._exposure.settling / (load.float()[:, None] * self._exposure.updates).clamp(min=1)
-        rule = MergeRule(self._rule, mean_moments.float().view_as(moments), settling)
+        rule = MergeRule(self._rule, mean_moments.float().view(moments.shape), settling)
         self._hot.merge(efforts, rule)
         if self._cold and ended_loan is not None:
             # All but a period's first loan began without the last one's changes, as if twice as many workers made it.

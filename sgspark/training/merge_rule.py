@@ -30,10 +30,14 @@ class Effort(NamedTuple):
 
 class MergeRule:
     def __init__(self, name: str, moments: torch.Tensor, settling: torch.Tensor) -> None:
-        """`moments` are the two matrices' curvatures, and `settling` [2, classes] is how fast their rows settle."""
+        """`moments` are the two matrices' curvatures, and `settling` [2, classes] is how fast their rows settle.
+
+        `moments` are on the CPU, which factors such small matrices without waiting for a GPU at each step.
+        """
         self._is_mean, self._settling = name == "mean", settling
         # Weights that have blown up are reported after the round. Until then, all workers must stay in step.
-        self._bases, self._curvatures = sharpest_directions(moments.nan_to_num(0, 0, 0).clamp(-1e12, 1e12))
+        directions = sharpest_directions(moments.nan_to_num(0, 0, 0).clamp(-1e12, 1e12))
+        self._bases, self._curvatures = (part.to(settling.device) for part in directions)
 
     def scale(self, changes: torch.Tensor, classes: torch.Tensor, effort: Effort) -> torch.Tensor:
         """Scale `changes` [2, rows, dim] in place, for rows of these `classes`. It may come before or after the sum."""

@@ -1,6 +1,7 @@
 """One thread's or one GPU's part in training: it streams its batches through the kernel, a round at a time."""
 
 import collections
+import itertools
 import time
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -23,16 +24,17 @@ class Work(NamedTuple):
 
 
 class Replica:
-    def __init__(self, weights: Weights, kernel: Kernel, batches: Iterator[Batch]) -> None:
-        """`batches` are the whole run's, cut where its rounds end."""
-        self.weights, self._kernel, self._batches = weights, kernel, batches
+    def __init__(self, weights: Weights, kernel: Kernel, batches: Iterator[Batch], is_fed_ahead: bool) -> None:
+        """`batches` are the whole run's, cut where its rounds end. If it `is_fed_ahead`, other threads make them."""
+        self.weights, self._kernel, self._batches, self._is_fed_ahead = weights, kernel, batches, is_fed_ahead
         self._ahead: collections.deque[Batch] = collections.deque()
+        self._fetched: collections.deque[Batch] = collections.deque()  # those that come after `_ahead`
 
     def read_ahead(self, count: int) -> list[Batch]:
         """The batches of the `count` triples after those that have been read. They stay in line for `train`."""
         batches = []
         while count:
-            batches.append(batch := next(self._batches))
+            batches.append(batch := self._fetched.popleft() if self._fetched else next(self._batches))
             count -= batch.size
         self._ahead.extend(batches)
         return batches
@@ -45,7 +47,7 @@ class Replica:
         if self.weights.matrices.is_cuda:
             torch.cuda.set_device(self.weights.matrices.device)  # the current device is a thread's own
         while done < count:
-            batch = self._ahead.popleft() if self._ahead else next(self._batches)
+            batch = self._take()
             rate = first_rate + (last_rate - first_rate) * (done + batch.size / 2) / count
             started = time.perf_counter()
             loss += self._kernel.train(self.weights, batch.staged, rate)
@@ -54,3 +56,10 @@ class Replica:
         started = time.perf_counter()
         loss = float(loss)  # this waits for a GPU to finish
         return Work(done, pairs, loss, rate_pairs, seconds + time.perf_counter() - started)
+
+    def _take(self) -> Batch:
+        if not self._ahead:
+            return next(self._batches)
+        if self._is_fed_ahead:  # one in for each one out, so that the next `read_ahead` finds its batches here
+            self._fetched.extend(itertools.islice(self._batches, 1))
+        return self._ahead.popleft()

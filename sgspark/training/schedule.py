@@ -22,6 +22,7 @@ SMALL_MODEL = 4_000_000  # values in one matrix
 FEWEST_TIERS, MOST_TIERS = 4, 12
 USUAL_PERIODS = 20  # in a run. With twice as many, each has half as many rounds, if those would be short.
 SHORT_ROUND, LONG_ROUND = 1 << 18, 1 << 22  # triples of one replica: no tier is added below one, none exceeds the other
+SHORT_GPU_ROUND = LONG_ROUND // 2  # a merge takes a GPU about as long as a CPU, and its triples take far less
 
 ALL_HOT_BYTES = 256 << 20  # a model up to this size has no cold rows
 MOST_HOT = 1 / 20  # of the rows of a larger one
@@ -164,7 +165,8 @@ def _periods_and_tiers(work: Workload) -> tuple[int, int]:
     periods = config.averaging.full_merges or max(each_epoch, math.ceil(whole_run / config.sampling.epochs))
     tiers = config.averaging.tiers
     if tiers is None:
-        useful = min(words / LEAST_MERGED, max(1, triples) / (replicas * periods * SHORT_ROUND))
+        short_round = SHORT_GPU_ROUND if work.on_gpu else SHORT_ROUND
+        useful = min(words / LEAST_MERGED, max(1, triples) / (replicas * periods * short_round))
         # A sparse corpus takes many short epochs, and needs no more merges in all than it would have in a few.
         spare_halvings = max(0, int(math.log2(periods * config.sampling.epochs / USUAL_PERIODS)))
         tiers = min(max(0, FEWEST_TIERS - spare_halvings, int(math.log2(useful))), MOST_TIERS)

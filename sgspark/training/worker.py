@@ -45,7 +45,7 @@ class Worker:
         config, words, dim = job.config, job.prepared.words, job.config.training.dim
         name = kernel_name(config.training, device)
         # PyTorch's own threads spin as they wait, which on a busy machine makes small merges many times slower.
-        torch.set_num_threads(1 if name == "numba" else job.threads)
+        torch.set_num_threads(1 if name == "numba" or device.type == "cuda" else job.threads)
         self._epochs = [job.prepared.epoch(epoch) for epoch in range(config.sampling.epochs)]
         self._sizes = [sum(shard.triples for shard in shards) for shards in self._epochs]
         self._history = History(config, sum(self._sizes), words)
@@ -89,6 +89,8 @@ class Worker:
         tell()
         periods = list(self._schedule.periods_after(history.triples, self._sizes))
         with contextlib.ExitStack() as stack:
+            if self._checkpoints:
+                stack.callback(self._checkpoints.close)
             pool = stack.enter_context(ThreadPoolExecutor(self._work.replica_threads))
             replicas = self._replicas(periods, stack)
             merger, cold = self._exchange_parts(replicas, pool)
@@ -128,6 +130,7 @@ class Worker:
                 table.with_private(private) if thread else table,
                 self.kernel,
                 stack.enter_context(contextlib.closing(self._batches(periods, thread))),
+                is_fed_ahead=self.feeder.threads > 0,
             )
             for thread in range(threads)
         ]

@@ -106,6 +106,14 @@ def test_each_gpu_that_spark_assigns_gets_a_worker(cluster, run, topics_file):
     places = log.partition("Workers ran on ")[2].splitlines()[0].split(", ")
     assert len(set(places)) == 4
     assert sorted(place[-7:] for place in places) == ["(GPU 0)", "(GPU 0)", "(GPU 1)", "(GPU 1)"]
+    assert "Training on CPUs, since the GPUs cannot be used" in log.partition("Read ")[0]
+
+
+def test_a_dry_run_finds_workers_that_cannot_reach_one_another(cluster, run, topics_file):
+    no_network = "--conf spark.executorEnv.GLOO_SOCKET_IFNAME=absent0"
+    log = run(cluster.train(topics_file, "--dry-run", spark=no_network), code=1)
+    assert "cannot reach the others" in log.partition("sgspark: error:")[2].splitlines()[0]
+    assert "Read " not in log
 
 
 @pytest.mark.parametrize(

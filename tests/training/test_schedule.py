@@ -1,3 +1,5 @@
+import dataclasses
+
 import numpy as np
 import pytest
 
@@ -38,6 +40,13 @@ def test_all_hot_rows_merge_when_a_loan_ends():
 def test_a_large_corpus_merges_more_often():
     schedule = Schedule.plan(workload(100_000, 10**11, 16))
     assert LONG_ROUND / 2 < 10**11 / 16 / schedule.periods / schedule.rounds <= LONG_ROUND
+
+
+def test_a_gpus_rounds_are_long_but_no_longer_than_a_cpus_may_be():
+    on_cpus = workload(10**6, 2 * 10**9, 8, dim=16)
+    plans = map(Schedule.plan, (on_cpus, dataclasses.replace(on_cpus, on_gpu=True)))
+    cpu_round, gpu_round = (on_cpus.triples / 8 / plan.periods / plan.rounds for plan in plans)
+    assert cpu_round < LONG_ROUND / 2 <= gpu_round <= LONG_ROUND
 
 
 def test_more_replicas_and_fewer_epochs_take_more_merges_in_an_epoch():

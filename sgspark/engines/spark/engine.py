@@ -31,9 +31,10 @@ class SparkEngine:
     def __init__(self, context: SparkContext, progress: Progress, work: Location) -> None:
         """`work` is a folder that the executors can read."""
         self._context, self._jobs, self._work = context, Jobs(context, progress), work
+        self._progress = progress
         self._held: list[RDD[Any] | Broadcast[Any] | MappedValue] = []
         self.is_local = is_local(context.master)
-        self.driver_is_temporary = context.getConf().get("spark.submit.deployMode") == "cluster"
+        self.driver_is_temporary = placing.is_in_cluster_mode(context)
 
     @property
     def slots(self) -> int:
@@ -75,11 +76,15 @@ class SparkEngine:
             return step(Task(number, None if local else _assigned_gpus()), items)
 
         mapped = dataset.mapPartitionsWithIndex(self._jobs.reporting(run))
-        every_task_has_one = float(self._context.getConf().get("spark.task.resource.gpu.amount", "0"))
-        if not on_gpus or local or every_task_has_one:
+        if not on_gpus or local or placing.gpus_per_task(self._context):
             return mapped
-        one_gpu = TaskResourceRequests().cpus(1).resource("gpu", 1)
-        return mapped.withResources(ResourceProfileBuilder().require(one_gpu).build)
+        one_gpu = ResourceProfileBuilder().require(TaskResourceRequests().cpus(1).resource("gpu", 1)).build
+        if placing.accepts_profile(self._context, one_gpu):
+            return mapped.withResources(one_gpu)
+        self._progress.say(
+            "Spark refuses task resource profiles here, and so assigns no GPUs: set spark.task.resource.gpu.amount=1"
+        )
+        return mapped
 
     def shuffle(self, tables: RDD[pa.Table], keys_of: Keys, parts: int) -> RDD[pa.Table]:
         def send(table: pa.Table) -> Iterator[tuple[int, bytes]]:
@@ -118,7 +123,11 @@ class SparkEngine:
         return 0 if self.is_local else placing.gpus_per_executor(self._context, device)
 
     def place_workers(self, config: RunConfig) -> Placement:
-        return placing.place_workers(self._context, config)
+        placement = placing.place_workers(self._context, config)
+        if placement.resources and not placing.accepts_profile(self._context, placement.resources):
+            placement, note = placing.place_without_profile(self._context, config)
+            self._progress.say(note)
+        return placement
 
     def run_workers(
         self, placement: Placement, work: Callable[[WorkerTask], T], watch: Callable[[], None] | None = None

@@ -2,10 +2,12 @@
 
 import math
 import time
+from dataclasses import replace
 from typing import Any
 
+from py4j.protocol import Py4JJavaError
 from pyspark import SparkContext
-from pyspark.resource import ResourceProfileBuilder, TaskResourceRequests
+from pyspark.resource import ResourceProfile, ResourceProfileBuilder, TaskResourceRequests
 
 from sgspark.config import RunConfig
 from sgspark.engines.local import place_on_one_machine
@@ -20,13 +22,13 @@ SETTLE_SECONDS = 3  # with no number of executors to expect, wait until none has
 
 def place_workers(context: SparkContext, config: RunConfig) -> Placement:
     conf = context.getConf()
-    task_cores = int(conf.get("spark.task.cpus", "1"))
+    task_cores = float(conf.get("spark.task.cpus", "1"))
     if is_local(context.master):
         workers, cores = config.workers or 1, _executor_cores(context)[0]
-        if workers * task_cores > cores:
+        if (needed := math.ceil(workers * task_cores)) > cores:
             raise InputError(
-                f"{workers} workers need {workers * task_cores} cores, and the master {context.master} has {cores}: "
-                f"lower {option('workers')}, or use the master local[{workers * task_cores}]"
+                f"{workers} workers need {needed} cores, and the master {context.master} has {cores}: "
+                f"lower {option('workers')}, or use the master local[{needed}]"
             )
         return place_on_one_machine(config, cores)
 
@@ -50,8 +52,7 @@ def place_workers(context: SparkContext, config: RunConfig) -> Placement:
     request = TaskResourceRequests().cpus(worker_cores)
     if gpus:
         request.resource("gpu", 1)
-    task_gpus = float(conf.get("spark.task.resource.gpu.amount", "0"))
-    is_like_other_tasks = worker_cores == task_cores and task_gpus == min(1, gpus)
+    is_like_other_tasks = worker_cores == task_cores and gpus_per_task(context) == min(1, gpus)
     return Placement(
         workers=workers,
         threads=config.threads or worker_cores,
@@ -60,6 +61,39 @@ def place_workers(context: SparkContext, config: RunConfig) -> Placement:
         memory_limit=memory_outside_heap(context),
         resources=None if is_like_other_tasks else ResourceProfileBuilder().require(request).build,
     )
+
+
+def accepts_profile(context: SparkContext, profile: ResourceProfile) -> bool:
+    """Only standalone, YARN and Kubernetes masters take a task profile, and the last two only from Spark 3.5.1."""
+    try:
+        context.parallelize([], 1).withResources(profile)
+    except Py4JJavaError:
+        return False
+    return True
+
+
+def place_without_profile(context: SparkContext, config: RunConfig) -> tuple[Placement, str]:
+    """Workers whose tasks ask for no more than any other, and what to tell the user.
+
+    Spark deals a stage's tasks out to the executors in turn, so a worker can still use its share of the cores.
+    """
+    note = "Spark refuses task resource profiles here, so it does not reserve the cores that the workers use"
+    if gpus_per_executor(context, config.device) and not gpus_per_task(context):
+        no_gpus = "assigns them no GPUs: set spark.task.resource.gpu.amount=1"
+        if config.device == "cuda":
+            raise InputError(f"Spark refuses task resource profiles for the workers here, and so {no_gpus}")
+        config, note = replace(config, device="cpu"), f"{note}, and {no_gpus}"
+    return replace(place_workers(context, config), resources=None), note
+
+
+def gpus_per_task(context: SparkContext) -> float:
+    return float(context.getConf().get("spark.task.resource.gpu.amount", "0"))
+
+
+def is_in_cluster_mode(context: SparkContext) -> bool:
+    """Kubernetes starts a driver's pod in client mode, with a setting that says so."""
+    is_in_pod = _is_on(context, "spark.kubernetes.submitInDriver")
+    return is_in_pod or context.getConf().get("spark.submit.deployMode") == "cluster"
 
 
 def allocates_dynamically(context: SparkContext) -> bool:
@@ -87,7 +121,12 @@ def memory_outside_heap(context: SparkContext) -> float:
         unit = text.lstrip("0123456789")
         return int(text.removesuffix(unit)) << 10 * "bkmgtp".index(unit[:1] or "m")
 
-    factor = float(conf.get("spark.executor.memoryOverheadFactor", "0.1" if context.master == "yarn" else "0.4"))
+    usual_factor = "0.1"
+    if context.master != "yarn":  # Kubernetes allows more for Python, but only in cluster mode
+        usual_factor = conf.get(
+            "spark.kubernetes.memoryOverheadFactor", "0.4" if is_in_cluster_mode(context) else "0.1"
+        )
+    factor = float(conf.get("spark.executor.memoryOverheadFactor", usual_factor))
     default = max(size("spark.executor.minMemoryOverhead", "384m"), factor * size("spark.executor.memory", "1g"))
     return (size("spark.executor.memoryOverhead", "0") or default) + size("spark.executor.pyspark.memory", "0")
 
