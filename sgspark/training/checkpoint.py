@@ -17,7 +17,7 @@ from sgspark.io.location import Location
 from sgspark.model.weights_file import reading_weights
 from sgspark.training.group import Group
 from sgspark.training.held_rows import HeldRows, owned_words
-from sgspark.training.uploads import Uploader
+from sgspark.training.spooling import Uploader
 
 STATE = "state.json"  # the first worker writes it last
 LEAST_SECONDS = 60  # between checkpoints inside an epoch

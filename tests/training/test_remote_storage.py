@@ -14,7 +14,7 @@ from benchmarks.simulation import simulate
 from sgspark.io.location import Location
 from sgspark.model.training_summary import Status
 from sgspark.pipeline.status_file import STATUS, reporting_status
-from sgspark.training import checkpoint, mounts, uploads
+from sgspark.training import checkpoint, mounts, spooling
 from sgspark.training.device import CPU
 from sgspark.training.group import Group
 from sgspark.training.replica import Replica
@@ -62,8 +62,8 @@ def before_calls(monkeypatch, names, hook):
 
 def wait_for_uploads(monkeypatch):
     """So that no checkpoint of these tiny epochs is put off."""
-    is_busy = uploads.Uploader.is_busy
-    monkeypatch.setattr(uploads.Uploader, "is_busy", lambda self: not wait_for(lambda: not is_busy(self)))
+    is_busy = spooling.Uploader.is_busy
+    monkeypatch.setattr(spooling.Uploader, "is_busy", lambda self: not wait_for(lambda: not is_busy(self)))
 
 
 def test_no_thread_that_trains_calls_the_storage(job, expected, monkeypatch, tmp_path):
@@ -80,8 +80,8 @@ def test_no_thread_that_trains_calls_the_storage(job, expected, monkeypatch, tmp
 @pytest.mark.parametrize("workers", [1, 2])
 def test_an_upload_that_outlasts_training_holds_the_rows_as_they_were(job, expected, monkeypatch, tmp_path, workers):
     with monkeypatch.context() as patch:
-        trained, close = threading.Event(), uploads.Uploader.close
-        patch.setattr(uploads.Uploader, "close", lambda self: (trained.set(), close(self)))
+        trained, close = threading.Event(), spooling.Uploader.close
+        patch.setattr(spooling.Uploader, "close", lambda self: (trained.set(), close(self)))
         before_calls(patch, ["writing"], lambda file: trained.wait(60))
         simulate(job, workers)
     (saved,) = tmp_path.glob("remote/*/state.json")  # the later ones were put off
@@ -110,8 +110,8 @@ def test_with_nowhere_to_spool_checkpoints_go_straight_to_the_storage(job, expec
     if lack == "disk":
         monkeypatch.setattr(mounts, "MEMORY_TYPES", ("ext4",))
     else:
-        monkeypatch.setattr(uploads, "SPARE_ROOM", 1 << 60)
-    monkeypatch.setattr(uploads.Uploader, "_upload", None)
+        monkeypatch.setattr(spooling, "SPARE_ROOM", 1 << 60)
+    monkeypatch.setattr(spooling.Uploader, "_upload", None)
     wait_for_uploads(monkeypatch)
     simulate(job, 2)
     assert len(job.checkpoints.entries()) == 2
@@ -120,8 +120,8 @@ def test_with_nowhere_to_spool_checkpoints_go_straight_to_the_storage(job, expec
 
 
 def test_a_large_upload_is_given_up_when_training_ends(job, monkeypatch):
-    monkeypatch.setattr(uploads, "BLOCK_BYTES", 100)
-    uploader = uploads.Uploader(job.checkpoints)
+    monkeypatch.setattr(spooling, "BLOCK_BYTES", 100)
+    uploader = spooling.Uploader(job.checkpoints)
     before_calls(monkeypatch, ["writing"], lambda file: uploader._closing.wait(60))
     uploader.write_weights(job.checkpoints, 10, 10, lambda: iter(np.ones((2, 10, 10))))
     uploader.run(lambda: (job.checkpoints / checkpoint.STATE).write(b""))
