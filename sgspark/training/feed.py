@@ -23,6 +23,7 @@ GPU_THREADS = 8  # more would only queue for Python's lock
 GPU_GROUPS = 4  # so that launching a batch takes far less time than training it
 REMOTE_THREADS = 8  # for each training thread: a row group takes a third as long to train as an object store to answer
 REMOTE_GPU_THREADS = 24  # these mostly wait
+UPLOAD_THREADS = 16  # of Arrow's pool, which the parts of a checkpoint may hold meanwhile
 SLACK = 2  # results that may wait beyond one for each thread
 T = TypeVar("T")
 Span = tuple[Sequence[Shard], Sequence[int]]  # an epoch's shards, and some rising cuts
@@ -46,7 +47,7 @@ class Feeder(NamedTuple):
         if is_remote(reader.folder):
             threads = REMOTE_GPU_THREADS if device.type == "cuda" else REMOTE_THREADS
             # Arrow fetches on a pool of its own, which has 8 threads for the whole process unless it is told otherwise.
-            pa.set_io_thread_count(max(pa.io_thread_count(), threads, REMOTE_THREADS * cores))
+            pa.set_io_thread_count(max(pa.io_thread_count(), max(threads, REMOTE_THREADS * cores) + UPLOAD_THREADS))
         return cls(reader, stage, threads, groups)
 
     def batches(self, spans: Iterable[Span]) -> Generator[Batch, None, None]:

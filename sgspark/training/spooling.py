@@ -72,10 +72,8 @@ class Uploader:
         with spool, (folder / WEIGHTS).writing() as stream:
             while block := spool.read_buffer(BLOCK_BYTES):
                 stream.write(block)
-                if spool.tell() < spool.size():
-                    stream.flush()  # or else S3's client would queue the whole file in memory
-                    if self._closing.is_set():
-                        raise CancelledError
+                if self._closing.is_set() and spool.tell() < spool.size():
+                    raise CancelledError
 
 
 def _spool(rows: int, dim: int, blocks: Blocks) -> tuple[pa.NativeFile, FileDigest] | None:
