@@ -9,7 +9,7 @@ import sys
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
-from sgspark.cli import conversion, evaluate, items, queries, stores, training
+from sgspark.cli import conversion, evaluate, queries, recommend, stores, training
 from sgspark.cli.signals import REASONS, StopOnSignal
 from sgspark.errors import FrozenError, InputError, SgsparkError, did_you_mean, missing_package, one_line
 from sgspark.option_names import Value, spelling_options
@@ -42,7 +42,7 @@ def build_parser() -> Parser:
     )
     parser.add_argument("--version", action="version", version=f"sgspark {VERSION}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (training, queries, items, evaluate, conversion, stores):
+    for module in (training, queries, recommend, evaluate, conversion, stores):
         module.add_commands(commands)
     return parser
 

@@ -1,11 +1,11 @@
-"""`sgspark train`, `sgspark prepare` and `sgspark retrain`."""
+"""`sgspark train`, `sgspark prepare`, `sgspark retrain` and `sgspark tune`."""
 
 import argparse
 import textwrap
 from typing import Any
 
 import sgspark
-from sgspark.cli.options import Command, add_output, add_quiet, help_text, metavar_of
+from sgspark.cli.options import Command, add_output, add_quiet, add_score, help_text, metavar_of
 from sgspark.config.retraining import RETRAIN_SETTINGS
 from sgspark.config.settings import SETTINGS, Setting, gather_settings
 from sgspark.errors import InputError, escaped_lines, without_secrets
@@ -39,6 +39,7 @@ def add_commands(commands: Any) -> None:
     _add_train(commands)
     _add_prepare(commands)
     _add_retrain(commands)
+    _add_tune(commands)
 
 
 def _add_train(commands: Any) -> None:
@@ -81,6 +82,27 @@ def _add_retrain(commands: Any) -> None:
     parser.add_argument("--allow-empty", action="store_true", help="if INPUT has no rows, change nothing and exit 0")
     parser.add_argument("--overwrite", action="store_true", help="run ID again if a gate refused it before")
     _add_settings(parser, RETRAIN_SETTINGS)
+
+
+def _add_tune(commands: Any) -> None:
+    summary = "search for the settings with the best recall on a held-out period; those that you give stay fixed"
+    parser = _add_command(commands, "tune", _tune, summary=summary, required="[-o FILE.toml]")
+    parser.add_argument("inputs", nargs="+", metavar="INPUT", help="files, folders or globs, or a catalog table")
+    parser.add_argument(
+        "-o", "--output", default="tuned.toml", metavar="FILE.toml", help="for `train --config` (default: %(default)s)"
+    )
+    parser.add_argument("--overwrite", action="store_true", help="replace an earlier file")
+    parser.add_argument(
+        "--holdout",
+        default="10%",
+        metavar="PERIOD",
+        help="the last period to score on, such as 30d, or a share (default: %(default)s)",
+    )
+    parser.add_argument("--budget", default="10m", metavar="TIME", help="time to search for (default: %(default)s)")
+    parser.add_argument("--trials", type=int, metavar="N", help="stop after this many trials")
+    parser.add_argument("-k", type=int, default=20, help="measure recall among the best K (default: %(default)s)")
+    add_score(parser, "predict")
+    _add_settings(parser, SETTINGS)
 
 
 def _add_command(commands: Any, name: str, command: Command, *, summary: str, required: str) -> argparse.ArgumentParser:
@@ -163,6 +185,11 @@ def _retrain(options: argparse.Namespace) -> None:
         allow_empty=options.allow_empty,
         **_common_arguments(options, RETRAIN_SETTINGS),
     )
+
+
+def _tune(options: argparse.Namespace) -> None:
+    search = {name: getattr(options, name) for name in ("holdout", "budget", "trials", "k", "score")}
+    sgspark.tune(options.inputs, options.output, **search, **_common_arguments(options, SETTINGS))
 
 
 def _common_arguments(options: argparse.Namespace, among: tuple[Setting, ...]) -> dict[str, Any]:

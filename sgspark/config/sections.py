@@ -200,7 +200,7 @@ class SamplingConfig:
     shards: Literal["triples", "tokens"] = setting(
         "triples",
         "How training data is stored: as ready (center, contexts, negatives) triples, or as tokens, which are smaller "
-        "and from which workers draw the same triples",
+        "and from which workers draw the same triples. Unset, it is tokens where triples would be too large",
         flag="shards",
     )
     baskets: bool = setting(
@@ -257,7 +257,9 @@ class TrainingConfig:
         "auto", "Training code: auto is Numba on a CPU and Triton on a GPU; reference is plain, slow PyTorch"
     )
     in_flight: int | None = setting(
-        None, "Triples that a GPU trains at once (default: up to 4,096, depending on the corpus)", limits=(1, 65536)
+        None,
+        "The most triples that a GPU trains at once (default: up to 4,096, by the corpus and the GPU)",
+        limits=(1, 65536),
     )
 
     @property
@@ -332,7 +334,7 @@ class RunConfig:
         None, "Threads for each CPU worker (default: its share of the cores)", limits=(1, 1024)
     )
     device: Literal["auto", "cpu", "cuda"] = setting(
-        "auto", "Device to train on; auto uses a GPU if there is one", flag="device"
+        "auto", "Device to train on; auto uses GPUs if every worker can train on one", flag="device"
     )
     engine: Literal["auto", "local", "spark"] = setting(
         "auto",

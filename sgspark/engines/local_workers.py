@@ -61,7 +61,7 @@ def run_in_processes(work: Callable[[WorkerTask], T], workers: int, watch: Calla
     with contextlib.ExitStack() as stack:
         pipes = [stack.enter_context(_worker_process()) for _ in range(workers)]
         for rank, pipe in enumerate(pipes):
-            _send(pipe, (work, rank, workers))
+            _send(pipe, (work, {"number": rank, "workers": workers, "place": socket.gethostname()}))
         results: dict[int, T] = {}
         gathered: dict[int, str] = {}
         errors: list[SgsparkError] = []
@@ -88,6 +88,19 @@ def run_in_processes(work: Callable[[WorkerTask], T], workers: int, watch: Calla
     if errors:  # prefer the cause to the errors of workers that only lost a peer
         raise min(errors, key=lambda error: isinstance(error, PeerLostError))
     return [results[rank] for rank in range(workers)]
+
+
+def run_in_child(work: Callable[[WorkerTask], T], task: WorkerTask) -> T:
+    """`work(task)` in a new process, so that nothing which it loads stays in this one."""
+    with _worker_process() as pipe:
+        _send(pipe, (work, {name: value for name, value in vars(task).items() if name != "all_gather"}))
+        while True:
+            kind, content = _receive(pipe, task.number)
+            if kind == RESULT:
+                return content
+            if kind == ERROR:
+                raise content
+            _send(pipe, task.all_gather(content))
 
 
 def _send(pipe: connection.Connection, message: Any) -> None:
@@ -135,11 +148,11 @@ def serve(descriptor: int) -> None:
 
     threading.Thread(target=exit_with_driver, daemon=True).start()
     pipe = connection.Connection(descriptor)
-    work, rank, workers = pipe.recv()
-    task = WorkerTask(rank, workers=workers, place=socket.gethostname(), all_gather=all_gather)
+    work, fields = pipe.recv()
+    task = WorkerTask(**fields, all_gather=all_gather)
     try:
         pipe.send((RESULT, run_worker_here(work, task)))
     except SgsparkError as error:
         pipe.send((ERROR, error))
     except Exception as error:
-        pipe.send((ERROR, SgsparkError(f"worker {rank} failed: {error!r:.300}")))
+        pipe.send((ERROR, SgsparkError(f"worker {task.number} failed: {error!r:.300}")))

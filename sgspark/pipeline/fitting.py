@@ -17,7 +17,8 @@ from sgspark.model.training_summary import Status
 from sgspark.option_names import option
 from sgspark.pipeline.run import Run
 from sgspark.pipeline.sharding import SCRATCH, Shards
-from sgspark.pipeline.worker_task import STATUS, WorkerResult, train_on_worker
+from sgspark.pipeline.status_file import STATUS
+from sgspark.pipeline.worker_task import WorkerResult, train_on_worker
 from sgspark.progress import speed_text, status_text
 from sgspark.text.phrases import read_phrases, write_phrases
 from sgspark.training.job import Job

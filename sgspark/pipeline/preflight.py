@@ -126,7 +126,7 @@ def _check_gpu_contexts(config: Config) -> None:
 def _check_software(packages: Sequence[str]) -> None:
     """It imports nothing that it need not, since every idle Python worker would stay hundreds of megabytes larger."""
     if missing := [name for name in packages if not importlib.util.find_spec(name)]:
-        raise InputError(f"training needs {missing[0]}, which an executor lacks: install it there")
+        raise InputError(f"this run needs {missing[0]}, which an executor lacks: install it there")
 
 
 def _probe_of_output(output: Location) -> Location:

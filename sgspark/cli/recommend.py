@@ -1,23 +1,20 @@
-"""`sgspark recommend` and `sgspark tune`."""
+"""`sgspark recommend`."""
 
 import argparse
 from typing import Any
 
 import sgspark
-from sgspark.cli import training
 from sgspark.cli.options import (
     add_json,
     add_model_command,
     add_quiet,
     add_ranking,
-    add_score,
     add_setting_flags,
     filter_of,
     given_flags,
     print_json,
 )
 from sgspark.cli.queries import listing, records
-from sgspark.config.settings import SETTINGS
 from sgspark.errors import InputError
 from sgspark.model import DECAY
 from sgspark.progress import Progress
@@ -29,11 +26,6 @@ TABLE_SETTINGS = (
 
 
 def add_commands(commands: Any) -> None:
-    _add_recommend(commands)
-    _add_tune(commands)
-
-
-def _add_recommend(commands: Any) -> None:
     summary = "list the next items for one history, or write them for every user in a table of events"
     parser = add_model_command(commands, "recommend", _recommend, summary)
     parser.add_argument("inputs", nargs="+", metavar="ITEM", help="a history, oldest first; with -o, files of events")
@@ -71,29 +63,3 @@ def _recommend(options: argparse.Namespace) -> None:
         outcome = ", so these are the most popular items" if found.fallback else ""
         Progress(options.quiet).say(f"The model lacks {found.unknown} of the {len(options.inputs)} ids{outcome}")
     print(listing(model, found))
-
-
-def _add_tune(commands: Any) -> None:
-    summary = "search for the settings with the best recall on a held-out period; those that you give stay fixed"
-    parser = training._add_command(commands, "tune", _tune, summary=summary, required="[-o FILE.toml]")
-    parser.add_argument("inputs", nargs="+", metavar="INPUT", help="files, folders or globs, or a catalog table")
-    parser.add_argument(
-        "-o", "--output", default="tuned.toml", metavar="FILE.toml", help="for `train --config` (default: %(default)s)"
-    )
-    parser.add_argument("--overwrite", action="store_true", help="replace an earlier file")
-    parser.add_argument(
-        "--holdout",
-        default="10%",
-        metavar="PERIOD",
-        help="the last period to score on, such as 30d, or a share (default: %(default)s)",
-    )
-    parser.add_argument("--budget", default="10m", metavar="TIME", help="time to search for (default: %(default)s)")
-    parser.add_argument("--trials", type=int, metavar="N", help="stop after this many trials")
-    parser.add_argument("-k", type=int, default=20, help="measure recall among the best K (default: %(default)s)")
-    add_score(parser, "predict")
-    training._add_settings(parser, SETTINGS)
-
-
-def _tune(options: argparse.Namespace) -> None:
-    search = {name: getattr(options, name) for name in ("holdout", "budget", "trials", "k", "score")}
-    sgspark.tune(options.inputs, options.output, **search, **training._common_arguments(options, SETTINGS))
