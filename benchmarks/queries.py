@@ -126,21 +126,22 @@ class Bench:
                 self.show(f"{step} {form}", seconds(own), seconds(other) * self.size / rows, 2)
 
     def transform(self) -> None:
-        """The first call includes sending the model to the executors."""
+        """A model's first call sends it to the executors. The session's first also starts Spark's Python workers."""
         self.model.export(self.folder / "mllib", "mllib")
         frame = self._documents()
         for _ in range(2):  # the JVM compiles its Parquet reader before anyone is timed
             frame.write.format("noop").mode("overwrite").save()
-        times = []
-        for model in (sgspark.ml.Word2VecModel(self.model), feature.Word2VecModel.load(str(self.folder / "mllib"))):
+
+        def timed(model: Any) -> float:
             model.set(model.inputCol, "words")
+            return seconds(lambda: model.transform(frame).write.format("noop").mode("overwrite").save())
 
-            def run(model: Any = model) -> None:
-                model.transform(frame).write.format("noop").mode("overwrite").save()
-
-            times.append((seconds(run), seconds(run, repeats=3)))
-        for name, ours, theirs in zip(("transform, first call", "transform, later calls"), *times, strict=True):
-            self.show(name, ours, theirs, 1)
+        for name in ("transform, session's first", "transform, model's first"):
+            models = sgspark.ml.Word2VecModel(self.model), feature.Word2VecModel.load(str(self.folder / "mllib"))
+            self.show(name, timed(models[0]), timed(models[1]), 1)
+        ours, theirs = ([timed(model) for _ in range(self.options.repeats)] for model in models)
+        self.show("transform, later calls", float(np.median(ours)), float(np.median(theirs)), 2)
+        self.show("transform, slowest later", max(ours), max(theirs), 1)
 
     def fit(self) -> None:
         corpus, params = self.options.corpus, {"inputCol": "words", "maxIter": self.options.iterations}
@@ -187,6 +188,7 @@ def main() -> None:
     parser.add_argument("--peer-queries", type=float, default=1, metavar="SHARE", help="of the queries and questions")
     parser.add_argument("--peer-text-words", type=int, metavar="N", help="to write and read as text")
     parser.add_argument("--rows", type=int, default=ROWS, help=f"of {ROW_TOKENS} tokens, for transform and fit")
+    parser.add_argument("--repeats", type=int, default=3, help="of the later transforms")
     parser.add_argument("--corpus", type=Path, help="for fit, words parted by spaces, in place of random rows")
     parser.add_argument("--iterations", type=int, default=1, help="maxIter, for fit")
     options = parser.parse_args()

@@ -1,7 +1,7 @@
 """What the pipeline asks of an engine.
 
 Datasets and shared values are opaque, and a task talks to the driver only by what it yields or raises. So an engine
-needs no RDD, accumulator or broadcast, and one could be written on Spark Connect's `mapInArrow`.
+needs no RDD, accumulator or broadcast, and Spark Connect has none.
 """
 
 import errno

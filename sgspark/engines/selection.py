@@ -2,14 +2,16 @@
 
 import contextlib
 import importlib.util
+import os
 import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 from sgspark.config import RunConfig
 from sgspark.engines.local import LocalEngine
 from sgspark.engines.protocol import Engine
-from sgspark.errors import InputError
+from sgspark.errors import InputError, without_secrets
 from sgspark.io.location import Location
 from sgspark.option_names import option
 from sgspark.process import is_submitted
@@ -34,6 +36,46 @@ def open_engine(
         return
     if not importlib.util.find_spec("pyspark"):
         raise InputError(f"this run asks for Spark: install pyspark, or give {option('run.engine', 'local')}")
+    start = _connect_engine if connect_session() or _connect_address(config) else _spark_engine
+    with start(config, work, progress, warm_up) as engine:
+        yield engine
+
+
+def connect_session() -> Any:
+    """The caller's Spark Connect session, or None."""
+    module = sys.modules.get("pyspark.sql.connect.session")  # none can be running unless it has been imported
+    return module and (module.SparkSession.getActiveSession() or module.SparkSession._default_session)
+
+
+def _connect_address(config: RunConfig) -> str | None:
+    address = config.master or os.environ.get("SPARK_REMOTE", "")
+    return address if address.startswith("sc://") else None
+
+
+@contextlib.contextmanager
+def _connect_engine(
+    config: RunConfig, work: Location, progress: Progress, warm_up: Callable[[], None]
+) -> Iterator[Engine]:
+    from sgspark.engines.connect.session import check_client, connected_to
+
+    with contextlib.ExitStack() as stack:
+        with progress.stage("Connecting to Spark"):
+            check_client()
+            from sgspark.engines.connect.engine import ConnectEngine
+
+            if (session := connect_session()) and config.master:
+                progress.say(f"a Spark Connect session is running, so {without_secrets(config.master)} is ignored")
+            session = session or stack.enter_context(connected_to(str(_connect_address(config))))
+            engine = ConnectEngine(session, progress, work, config.timeout)
+            warm_up()
+        stack.callback(engine.release)
+        yield engine
+
+
+@contextlib.contextmanager
+def _spark_engine(
+    config: RunConfig, work: Location, progress: Progress, warm_up: Callable[[], None]
+) -> Iterator[Engine]:
     from sgspark.engines.spark.engine import SparkEngine, SparkThenLocalEngine
     from sgspark.engines.spark.session import spark_context
 
@@ -67,4 +109,5 @@ def _runs_without_spark(config: RunConfig, text_bytes: float) -> bool:
 def _spark_was_asked_for(config: RunConfig) -> bool:
     pyspark = sys.modules.get("pyspark")  # no session can be running unless it has been imported
     is_running = pyspark and pyspark.SparkContext._active_spark_context
-    return bool(config.engine == "spark" or config.master or is_submitted() or is_running)
+    is_connected = connect_session() or _connect_address(config)
+    return bool(config.engine == "spark" or config.master or is_submitted() or is_running or is_connected)

@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterator
 from pyspark.sql import Column, DataFrame, SparkSession
 
 from sgspark.config import RunConfig
+from sgspark.engines.selection import connect_session
 from sgspark.engines.spark.session import spark_context
 from sgspark.errors import InputError
 
@@ -18,13 +19,15 @@ _ONE_AT_A_TIME = threading.RLock()
 
 
 @contextlib.contextmanager
-def callers_session() -> Iterator[SparkSession]:
-    """Python tasks that are defined inside this block run on an interpreter that has sgspark."""
-    session = SparkSession.builder.getOrCreate()
-    if ".connect." in type(session).__module__:
-        raise InputError("Spark Connect cannot start the workers: use a classic session, or spark-submit")
-    with _ONE_AT_A_TIME, spark_context(RunConfig()):
+def callers_session(dataset: DataFrame | None = None) -> Iterator[SparkSession]:
+    """On a classic session, Python tasks that are defined inside this block run on an interpreter that has sgspark."""
+    session = dataset.sparkSession if dataset is not None else connect_session() or SparkSession.builder.getOrCreate()
+    with _ONE_AT_A_TIME, contextlib.nullcontext() if is_connect(session) else spark_context(RunConfig()):
         yield session
+
+
+def is_connect(session: SparkSession) -> bool:
+    return ".connect." in type(session).__module__
 
 
 def token_column(dataset: DataFrame, name: str | None) -> tuple[Column, bool]:

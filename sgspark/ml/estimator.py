@@ -3,21 +3,22 @@
 import contextlib
 import tempfile
 import uuid
+import warnings
 from collections.abc import Iterator
 from typing import Any
 
 from pyspark import SparkContext
 from pyspark.ml import Estimator
-from pyspark.ml.util import DefaultParamsReadable, DefaultParamsWritable
-from pyspark.sql import Column, DataFrame, functions
+from pyspark.ml.util import DefaultParamsReadable, DefaultParamsWritable, DefaultParamsWriter, MLWriter
+from pyspark.sql import Column, DataFrame, SparkSession, functions
 
-from sgspark.api import train
+import sgspark
 from sgspark.config import Config, RunConfig
 from sgspark.engines.spark.placement import allocates_dynamically, place_workers
 from sgspark.engines.spark.session import is_local
 from sgspark.errors import InputError
 from sgspark.io.location import Location
-from sgspark.ml.dataframes import callers_session, token_column
+from sgspark.ml.dataframes import callers_session, is_connect, token_column
 from sgspark.ml.model import Word2VecModel
 from sgspark.ml.params import Word2VecParams, naming_params
 
@@ -37,12 +38,30 @@ class Word2Vec(Estimator[Word2VecModel], Word2VecParams, DefaultParamsReadable["
             column = _cut_into_pieces(column, length)
         settings = self.settings()
         work_dir = settings.pop("run.work_dir", None)
-        with callers_session() as session, _scratch_folder(session.sparkContext, work_dir) as folder:
-            workers = _worker_count(session.sparkContext, Config().updated(settings).run, self.given("numPartitions"))
-            corpus = dataset.select(column.alias("corpus"))
-            with naming_params():
-                embeddings = train(corpus, str(folder / "model"), config=settings, workers=workers, quiet=True)
+        run, limit = Config().updated(settings).run, self.given("numPartitions")
+        corpus = dataset.select(column.alias("corpus"))
+        with naming_params(), callers_session(dataset) as session:
+            if is_connect(session):
+                workers = _connect_worker_count(session, run, limit)
+            else:
+                workers = _worker_count(session.sparkContext, run, limit)
+                work_dir = work_dir or _default_work_dir(session.sparkContext)
+            with _scratch_folder(work_dir) as folder:
+                embeddings = sgspark.train(corpus, str(folder / "model"), config=settings, workers=workers, quiet=True)
         return self._copyValues(Word2VecModel(embeddings)._resetUid(self.uid))
+
+    def write(self) -> MLWriter:
+        return _Writer(self)
+
+
+class _Writer(DefaultParamsWriter):
+    def _handleOverwrite(self, path: str) -> None:
+        """PySpark's own needs a JVM."""
+        if not is_connect(self.sparkSession):
+            return super()._handleOverwrite(path)
+        from pyspark.ml.connect.readwrite import RemoteMLWriter
+
+        return RemoteMLWriter.handleOverwrite(path, True)
 
 
 def _cut_into_pieces(tokens: Column, length: int) -> Column:
@@ -64,13 +83,29 @@ def _worker_count(context: SparkContext, run: RunConfig, limit: int | None) -> i
     return min(limit, place_workers(context, run).workers)
 
 
-@contextlib.contextmanager
-def _scratch_folder(context: SparkContext, work_dir: str | None) -> Iterator[Location]:
-    """A folder that executors share. The model outlives it: its files were read, or stay mapped into memory."""
-    if not work_dir and not is_local(context.master):
-        work_dir = context.getCheckpointDir()
+def _connect_worker_count(session: SparkSession, run: RunConfig, limit: int | None) -> int:
+    """`fit` has no log, so it warns if the server allows fewer than it could hold."""
+    from sgspark.engines.connect.session import check_client
+
+    check_client()
+    from sgspark.engines.connect.cluster import Cluster
+
+    if limit == 1 and not run.workers:
+        return 1
+    workers = Cluster(session, warnings.warn, run.timeout).place_workers(run).workers
+    return workers if run.workers else min(limit or workers, workers)
+
+
+def _default_work_dir(context: SparkContext) -> str | None:
+    work_dir = None if is_local(context.master) else context.getCheckpointDir()
     if not work_dir and context.getConf().get("spark.submit.deployMode") == "cluster":
         raise InputError("in cluster deploy mode, executors cannot see the driver's temporary folder: set workDir")
+    return work_dir
+
+
+@contextlib.contextmanager
+def _scratch_folder(work_dir: str | None) -> Iterator[Location]:
+    """A folder that executors share. The model outlives it: its files were read, or stay mapped into memory."""
     if not work_dir:
         with tempfile.TemporaryDirectory(prefix="sgspark-") as private:
             yield Location.of(private)

@@ -8,21 +8,22 @@ import tempfile
 from typing import Any
 
 import numpy as np
-from pyspark import Broadcast, SparkContext
 from pyspark.ml import Model
 from pyspark.ml.functions import array_to_vector
 from pyspark.ml.util import DefaultParamsReader, DefaultParamsWriter, MLReadable, MLReader, MLWritable, MLWriter
-from pyspark.sql import DataFrame
+from pyspark.sql import DataFrame, SparkSession
 
+from sgspark.engines.protocol import Shared
 from sgspark.errors import InputError
 from sgspark.io.contents import Contents
 from sgspark.io.folders import UNFINISHED, work_folder, working_in
 from sgspark.io.location import Location
 from sgspark.io.publishing import Output, current
-from sgspark.ml.dataframes import callers_session, token_column
+from sgspark.ml.dataframes import callers_session, is_connect, token_column
 from sgspark.ml.hadoop import spark_location
 from sgspark.ml.means import means_of, row_by_row, vector_rows
 from sgspark.ml.params import Word2VecParams
+from sgspark.ml.shipping import ship
 from sgspark.model.embeddings import Embeddings, Ranking
 from sgspark.model.files import load, save
 from sgspark.model.formats.parquet import MLLIB_CLASS
@@ -48,7 +49,7 @@ class Word2VecModel(Model, Word2VecParams, MLReadable["Word2VecModel"], MLWritab
     def __init__(self, embeddings: Embeddings, **params: Any) -> None:
         super().__init__()
         self.embeddings = embeddings
-        self._broadcasts: dict[SparkContext, Broadcast[Embeddings]] = {}  # shared with the copies that `copy()` makes
+        self._shipped: dict[SparkSession, Shared[Embeddings]] = {}  # shared with the copies that `copy()` makes
         self._setDefault(vectorSize=embeddings.dim)
         self.setParams(**params)
 
@@ -59,7 +60,7 @@ class Word2VecModel(Model, Word2VecParams, MLReadable["Word2VecModel"], MLWritab
         """The columns `word` and `vector`."""
         with callers_session() as session:
             parts = math.ceil(self.embeddings.vectors.size / FLOATS_PER_PARTITION)
-            rows = functools.partial(vector_rows, self._broadcast(session.sparkContext))
+            rows = functools.partial(vector_rows, self._on_executors(session))
             row_numbers = session.range(len(self.embeddings), numPartitions=parts)
             table = row_numbers.mapInArrow(rows, "word string, vector array<float>")
         return table.select("word", array_to_vector(table["vector"]).alias("vector"))
@@ -85,19 +86,16 @@ class Word2VecModel(Model, Word2VecParams, MLReadable["Word2VecModel"], MLWritab
         tokenizer = self.embeddings.card.tokenizer
         if is_text and (not tokenizer or tokenizer.function):
             raise InputError("inputCol holds text, and this model stores no tokenizer: give it arrays of tokens")
-        with callers_session() as session:
-            means = means_of(column, is_text, self._broadcast(session.sparkContext))
+        with callers_session(dataset) as session:
+            means = means_of(column, is_text, self._on_executors(session))
         return row_by_row(dataset).select(
             "*", means.alias(name, metadata={"ml_attr": {"num_attrs": self.embeddings.dim}})
         )
 
-    def _broadcast(self, context: SparkContext) -> "Broadcast[Embeddings]":
-        """Only what executors need, sent once."""
-        if context not in self._broadcasts:
-            model = self.embeddings
-            query_only = Embeddings(model.vocabulary, model.vectors, None, model.card, model.phrases)
-            self._broadcasts[context] = context.broadcast(query_only)
-        return self._broadcasts[context]
+    def _on_executors(self, session: SparkSession) -> Shared[Embeddings]:
+        if session not in self._shipped:
+            self._shipped[session] = ship(self.embeddings, session)
+        return self._shipped[session]
 
     def write(self) -> MLWriter:
         return _Writer(self)
@@ -124,11 +122,13 @@ class _Writer(MLWriter):
 
     def save(self, path: str) -> None:
         with callers_session() as session:
-            output = _SavedOutput(spark_location(session, os.fspath(path)), SAVED, self.shouldOverwrite)
+            output = _SavedOutput(_location(session, os.fspath(path)), SAVED, self.shouldOverwrite)
+            if is_connect(session) and self._sparkSession:  # a pipeline hands its stages the session
+                _check_beside_pipeline(output.folder)
             if output.is_finished and not self.shouldOverwrite:
                 raise InputError(f"{path} already exists: choose another path, or use write().overwrite().save(path)")
             output.check_free()
-            metadata = DefaultParamsWriter._get_metadata_to_save(self._model, session.sparkContext)
+            metadata = DefaultParamsWriter._get_metadata_to_save(self._model, session)  # type: ignore[arg-type]
             work = work_folder(output.folder, None)
             with working_in(work, output.folder), output.filling(work) as draft:
                 save(self._model.embeddings, draft / "model")
@@ -141,7 +141,7 @@ class _Reader(MLReader[Word2VecModel]):
         """A model that this class saved, or that MLlib's did."""
         path = os.fspath(path)
         with callers_session() as session, tempfile.TemporaryDirectory(prefix="sgspark-") as scratch:
-            folder = current(spark_location(session, path))
+            folder = current(_location(session, path))
             metadata = _read_metadata(folder, path)
             if metadata["class"] == SAVED_CLASS:
                 embeddings = load(folder / "model")
@@ -152,6 +152,21 @@ class _Reader(MLReader[Word2VecModel]):
         model = Word2VecModel(embeddings)._resetUid(metadata["uid"])
         DefaultParamsReader.getAndSetParams(model, metadata)
         return model
+
+
+def _location(session: SparkSession, path: str) -> Location:
+    """A Connect client cannot use the server's file systems, so it opens the path itself."""
+    return Location.of(path) if is_connect(session) else spark_location(session, path)
+
+
+def _check_beside_pipeline(stage: Location) -> None:
+    """The server has written the pipeline's own files by now. If the client cannot see them, it would be split."""
+    pipeline = stage.parent.parent
+    if stage.parent.name == "stages" and not (pipeline / "metadata").exists():
+        raise InputError(
+            f"the Connect server saves this pipeline, and the client does not see it in {pipeline}: "
+            "give a full path on storage that they share"
+        )
 
 
 def _read_metadata(folder: Location, path: str) -> dict[str, Any]:

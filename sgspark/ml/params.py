@@ -21,6 +21,8 @@ MLLIB_ONLY = {
 INTO_RANGE: dict[str, Callable[[int], int]] = {"minCount": lambda count: count or 1, "seed": lambda seed: seed % 2**63}
 # Sections and settings with no param: the column and the session replace them, and a pipeline cannot save a function.
 WITHOUT_PARAM = {"input", "events", "run.engine", "run.master", "run.tokenizer"}
+# Baskets have their own defaults for these. Passing on a param's default would count as the user's choice.
+FOLLOW_THE_INPUT = ("split", "lowercase", "minCount", "windowSize", "negatives")
 
 
 def _param_name(setting: Setting) -> str:
@@ -59,8 +61,7 @@ class Word2VecParams(HasInputCol, HasOutputCol):
     def settings(self) -> dict[str, Any]:
         """The params as `sgspark.train` takes them."""
         values = {name: self.getOrDefault(name) for name in PARAM_SETTINGS}
-        # Passing on their defaults would count as choosing a tokenizer, and baskets would not keep their ids whole.
-        values |= {name: self.given(name) for name in ("split", "lowercase")}
+        values |= {name: self.given(name) for name in FOLLOW_THE_INPUT}
         return {PARAM_SETTINGS[name].name: _parse(name, value) for name, value in values.items() if value is not None}
 
 

@@ -1,9 +1,11 @@
 """One suite for every engine: the protocol, and then the pipeline, which must give the same bits on each.
 
-It is one file so that it starts one JVM. What only Spark can do, such as reading a DataFrame, comes last.
+It is one file so that it starts one classic Spark and one Connect server. What only they can do, such as reading a
+DataFrame, comes last.
 """
 
 import collections
+import contextlib
 import errno
 import functools
 import gzip
@@ -11,15 +13,19 @@ import os
 import sys
 import tempfile
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from pyspark.sql import SparkSession
+from pyspark.sql.connect.session import SparkSession as ConnectSession
 
 import sgspark
+from benchmarks.connect import connect_server
 from sgspark.config import Config, RunConfig
+from sgspark.engines.connect.engine import ConnectEngine
 from sgspark.engines.local import LocalEngine
 from sgspark.engines.spark.engine import SparkEngine
 from sgspark.errors import DiskFullError, EmptyInputError
@@ -38,24 +44,51 @@ from tests.pipeline.toys import EVERY_TOKEN, LEARNS_FROM_LITTLE, LOCAL, ONE_EPOC
 from tests.processes import ROOT
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*pandas:FutureWarning")
-ENGINES = ("local", "spark")
+ENGINES = ("local", "spark", "connect")
 SLOTS = 3
+MASTER = f"local[{SLOTS},2]"
+SMALL_LIMITS = {"spark.driver.maxResultSize": "1m", "spark.sql.execution.arrow.maxRecordsPerBatch": "100"}
 
 
 @pytest.fixture(scope="module")
 def spark():
-    settings = {
+    settings = SMALL_LIMITS | {
         "spark.driver.host": "127.0.0.1",
         "spark.ui.enabled": "false",
-        "spark.driver.maxResultSize": "1m",
-        "spark.sql.execution.arrow.maxRecordsPerBatch": "100",
         "spark.executorEnv.PYTHONPATH": str(ROOT),  # for tests.engines.work
     }
-    session = SparkSession.builder.master(f"local[{SLOTS},2]").config(map=settings).getOrCreate()
+    session = SparkSession.builder.master(MASTER).config(map=settings).getOrCreate()
     session.sparkContext.pythonExec = sys.executable
     session.sql("select 1")  # the first query adds a setting
     yield session
     session.stop()
+
+
+@pytest.fixture(scope="module")
+def connect(tmp_path_factory):
+    """A session that is not the active one, so that a run uses the classic Spark unless a test says otherwise."""
+    with connect_server(MASTER, tmp_path_factory.mktemp("server"), SMALL_LIMITS) as address:
+        session = ConnectSession(address)
+        yield session
+        session.stop()
+
+
+@pytest.fixture
+def on(connect):
+    """`with on(engine) as config:` makes runs use that engine."""
+
+    @contextlib.contextmanager
+    def on(engine):
+        with mock.patch.object(ConnectSession, "_default_session", connect if engine == "connect" else None):
+            yield {"run.engine": "local" if engine == "local" else "spark", "run.threads": 1, "run.device": "cpu"}
+
+    return on
+
+
+@pytest.fixture(params=["spark", "connect"])
+def session(request, on):
+    with on(request.param):
+        yield request.getfixturevalue(request.param)
 
 
 @pytest.fixture(autouse=True)
@@ -69,17 +102,22 @@ def leaves_the_session_as_it_was(spark):
 
 
 @pytest.fixture(params=ENGINES)
-def engine(request, spark, tmp_path_factory):
+def engine(request, spark, connect, tmp_path_factory):
     folder = Location.of(tmp_path_factory.mktemp("work"))
-    engine = LocalEngine(SLOTS) if request.param == "local" else SparkEngine(spark.sparkContext, Progress(), folder)
+    engine = {
+        "local": lambda: LocalEngine(SLOTS),
+        "spark": lambda: SparkEngine(spark.sparkContext, Progress(), folder),
+        "connect": lambda: ConnectEngine(connect, Progress(), folder, timeout=60),
+    }[request.param]()
     yield engine
     engine.release()
     assert not folder.entries()
 
 
 @pytest.fixture(params=ENGINES)
-def config(request):
-    return {"run.engine": request.param}
+def config(request, on):
+    with on(request.param) as config:
+        yield config
 
 
 # The protocol
@@ -98,7 +136,8 @@ def test_items_keep_their_order_and_a_task_knows_its_number(engine):
     assert engine.gather(squares) == [0, 1, 4, 9, 16, 25, 36]
     described = engine.map_tasks(squares, lambda task, items: [(task.number, task.gpus, list(items))])
     assert engine.gather(described) == [(0, None, [0, 1]), (1, None, [4, 9]), (2, None, [16, 25, 36])]
-    assert (engine.slots, engine.is_local, engine.driver_is_temporary) == (SLOTS, True, False)
+    assert (engine.slots, engine.driver_is_temporary) == (SLOTS, False)
+    assert engine.is_local != isinstance(engine, ConnectEngine)
 
 
 def test_a_shuffle_sends_each_row_to_its_range_of_keys(engine):
@@ -109,6 +148,11 @@ def test_a_shuffle_sends_each_row_to_its_range_of_keys(engine):
         sorted(key for table in part for key in table["key"].to_pylist()) for part in partitions(engine, shuffled)
     ]
     assert received == [[0, 0, 2**62 - 1], [2**62], [], [3 * 2**62, 2**64 - 1]]
+
+
+def test_the_steps_after_an_empty_shuffle_still_run(engine):
+    nothing = engine.map(numbers(engine), lambda items: [])
+    assert partitions(engine, engine.shuffle(nothing, len, 2)) == [[], []]
 
 
 def test_the_items_of_one_task_are_spread_evenly(engine):
@@ -216,50 +260,55 @@ def test_an_error_from_the_watch_stops_the_workers(engine, tmp_path):
 # The pipeline
 
 
-def on(engine):
-    return {"run.engine": engine, "run.threads": 1, "run.device": "cpu"}
+def assert_same_bits(first, *others):
+    for other in others:
+        assert (first.words, first.counts.tolist()) == (other.words, other.counts.tolist())
+        assert (first.card.weights, first.card.corpus) == (other.card.weights, other.card.corpus)
+        assert first.vectors.tobytes() == other.vectors.tobytes()
 
 
-def assert_same_bits(first, second):
-    assert (first.words, first.counts.tolist()) == (second.words, second.counts.tolist())
-    assert (first.card.weights, first.card.corpus) == (second.card.weights, second.card.corpus)
-    assert first.vectors.tobytes() == second.vectors.tobytes()
-
-
-def test_two_workers_leave_the_same_model_on_each_engine_and_nothing_else(topics_file, capsys):
-    model, other = (sgspark.train(topics_file, name, workers=2, config=on(name)) for name in ENGINES)
-    assert_same_bits(model, other)
-    assert ["Starting Spark" in trained.card.stage_seconds for trained in (model, other)] == [False, True]
+def test_two_workers_leave_the_same_model_on_each_engine_and_nothing_else(topics_file, on, capsys):
+    for name in ENGINES:
+        with on(name) as config:
+            sgspark.train(topics_file, name, workers=2, config=config)
+    model, *others = models = [sgspark.load(name) for name in ENGINES]
+    assert_same_bits(model, *others)
+    starts = [[stage for stage in trained.card.stage_seconds if "Spark" in stage] for trained in models]
+    assert starts == [[], ["Starting Spark"], ["Connecting to Spark"]]
     assert purity(model.words, model.vectors) > 0.98
     assert dict(zip(model.words, model.counts, strict=True)) == collections.Counter(topics_file.read_text().split())
-    assert capsys.readouterr().err.count("2 workers, device cpu, kernel numba") == 2
-    assert sorted(os.listdir()) == list(ENGINES)
+    assert capsys.readouterr().err.count("2 workers, device cpu, kernel numba") == 3
+    assert sorted(os.listdir()) == sorted(ENGINES)
     for name in ENGINES:
         assert sorted(os.listdir(name)) == ["model.json", "vocab.parquet", "weights.safetensors"]
 
 
-def test_a_warm_start_gives_the_same_version_on_each_engine(topics_file):
+def test_a_warm_start_gives_the_same_version_on_each_engine(topics_file, on):
     night = write("\n".join(topic_lines(topics=11, lines=3000, seed=1)))
     for name in ENGINES:
-        sgspark.retrain(topics_file, name, "2027-01-01", dim=16, epochs=2, sample=0, config=on(name))
-        assert len(sgspark.retrain(night, name, "2027-01-02", config=on(name))) == 220
+        with on(name) as config:
+            sgspark.retrain(topics_file, name, "2027-01-01", dim=16, epochs=2, sample=0, config=config)
+            assert len(sgspark.retrain(night, name, "2027-01-02", config=config)) == 220
     assert_same_bits(*map(sgspark.load, ENGINES))
 
 
-def test_triples_are_the_same_from_any_engine_source_and_partitioning(spark, tmp_path, monkeypatch):
+def test_triples_are_the_same_from_any_engine_source_and_partitioning(spark, connect, on, tmp_path, monkeypatch):
     lines = topic_lines(lines=500) + ["t1w1 t1w2"] * 200
     settings = {"epochs": 2, "max_vocab": 150}
     sgspark.prepare(write("\n".join(lines)), "plain", config=LOCAL, **settings)
     Path("parts").mkdir()
     for i in range(3):
         write("\ufeff" + "\r\n".join(lines[i::3]).upper(), f"parts/{i}.txt")
-    frame = spark.createDataFrame([(i, line) for i, line in enumerate([*lines, None])], "id int, `the.text` string")
     monkeypatch.setattr(sharding, "shard_count", lambda tokens: 5)
     monkeypatch.setattr(counting, "TOKENS_PER_COUNTER", 1000)
     for name in ENGINES:
-        sgspark.prepare("parts/*.txt", name, config=on(name), **settings)
-    sgspark.prepare(frame.repartition(7), "frame", **settings)
-    for name in (*ENGINES, "frame"):
+        with on(name) as config:
+            sgspark.prepare("parts/*.txt", name, config=config, **settings)
+    for name, session in {"spark": spark, "connect": connect}.items():
+        frame = session.createDataFrame(list(enumerate([*lines, None])), "id int, `the.text` string")
+        with on(name):
+            sgspark.prepare(frame.repartition(7), f"{name}-frame", **settings)
+    for name in (*ENGINES, "spark-frame", "connect-frame"):
         assert read_shards(tmp_path / name).equals(read_shards(tmp_path / "plain"))
         for table in ("vocab.parquet", "sampling.parquet"):
             assert pq.read_table(f"{name}/{table}").equals(pq.read_table(f"plain/{table}"))
@@ -319,11 +368,11 @@ def test_phrases_are_gensims_and_every_use_of_the_model_applies_them(spark, conf
     assert "phrases.parquet" not in os.listdir("model")
 
 
-# Spark alone
+# Spark alone, classic or Connect
 
 
-def test_more_workers_than_cores_are_refused_and_nothing_is_left():
-    with pytest.raises(sgspark.InputError, match=r"4 workers need 4 cores.*local\[4\]"):
+def test_more_workers_than_cores_are_refused_and_nothing_is_left(session):
+    with pytest.raises(sgspark.InputError, match=r"4 workers (need 4 cores.*local\[4\]|do not fit.* 3 cores)"):
         sgspark.train(write("a b\n" * 9), "new/model", workers=4)
     assert os.listdir() == ["corpus.txt"]
 
@@ -372,9 +421,14 @@ def test_array_columns_are_exact_tokens(spark):
         sgspark.train(frame, "either")
 
 
-def test_invalid_bytes_in_a_frame_are_refused(spark):
+def test_invalid_bytes_in_a_frame_are_refused(session):
     with pytest.raises(sgspark.InputError, match="not UTF-8"):
-        sgspark.train(spark.sql("select cast(X'6120FF' as string) as text"), "model")
+        sgspark.train(session.sql("select cast(X'6120FF' as string) as text"), "model")
+
+
+def test_an_empty_frame_is_refused(session):
+    with pytest.raises(EmptyInputError):
+        sgspark.prepare(session.sql("select 'a b' as text where false"), "out")
 
 
 def test_a_retried_task_writes_the_same_shards(topics_file, tmp_path, monkeypatch):
@@ -408,9 +462,9 @@ def test_files_that_spark_wrote_give_the_same_triples_and_accounts(spark, tmp_pa
     assert (corpus.columns, corpus.dropped_rows) == (["Body"], {"empty": 1, "no_tokens": 1})
 
 
-def test_events_in_a_catalog_table_become_the_same_sessions_in_any_partitioning(spark, tmp_path, monkeypatch, capsys):
+def test_events_in_a_catalog_table_become_the_same_sessions_in_any_partitioning(session, tmp_path, monkeypatch, capsys):
     rows = [(1, 2, 20), (2, 9000, 50), (1, 1, 10), (None, 1, 10), (1, 3, 2**63 - 1), (1, 9000, 40), (2, 9001, 60)]
-    frame = spark.createDataFrame(rows, "`User` int, at long, item long")
+    frame = session.createDataFrame(rows, "`User` int, at long, item long")
     frame.selectExpr("User", "timestamp_seconds(at) as at", "item").repartition(5).createOrReplaceTempView("clicks")
     monkeypatch.setattr(sessions, "EVENTS_PER_TASK", 2)
     sgspark.prepare("clicks", "out", format="table", user="user", time="at", item="item", window=1, **ONE_EPOCH)

@@ -17,7 +17,8 @@ from pyspark.ml.tuning import CrossValidator, CrossValidatorModel, ParamGridBuil
 from pyspark.sql import SparkSession, functions
 
 import sgspark
-from sgspark.ml import Word2Vec, Word2VecModel, estimator
+from sgspark.config import Config
+from sgspark.ml import Word2Vec, Word2VecModel, estimator, means
 from sgspark.pipeline import neighbors
 from tests.corpora import purity, save_model, topic_lines
 
@@ -80,6 +81,16 @@ def test_every_param_of_mllibs_is_here_with_its_accessors(spark):
         Word2Vec(vectorSize=0)
 
 
+def test_baskets_keep_their_own_defaults_unless_a_param_is_set():
+    def chosen(**params):
+        config = Config.of(Word2Vec(**params).settings())
+        return config.vocabulary.min_count, config.sampling.window, config.sampling.negatives
+
+    assert chosen() == (5, 5, 5)
+    assert chosen(baskets=True) == (1, 3, 15)
+    assert chosen(baskets=True, minCount=5, windowSize=5, negatives=5) == (5, 5, 5)
+
+
 def test_it_is_tuned_saved_and_loaded_in_a_pipeline_and_leaves_the_session_alone(spark, documents, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", tempfile.mkdtemp(dir=Path.cwd()))
     context = spark.sparkContext
@@ -125,6 +136,13 @@ def test_transform_averages_known_tokens_only(spark, small, monkeypatch, has_arr
         [*frame.columns, "features"],
         {"ml_attr": {"num_attrs": 2}},
     )
+
+
+def test_transform_keeps_each_row_with_its_mean_across_groups_of_batches(spark, small, monkeypatch):
+    monkeypatch.setattr(means, "GROUP_BYTES", 400_000)  # two of Spark's batches
+    rows = spark.range(0, 45_000, 1, 1).selectExpr("id", "array(if(id % 7 = 0, 'a', 'b')) as words")
+    result = Word2VecModel(small, **COLUMNS).transform(rows)
+    assert features(result) == [[0, 4] if row % 7 else [2, 0] for row in range(45_000)]
 
 
 def test_transform_keeps_the_order_and_the_vectors_of_a_parquet_table(spark, small):
