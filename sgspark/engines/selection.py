@@ -56,9 +56,9 @@ def _connect_address(config: RunConfig) -> str | None:
 def _connect_engine(
     config: RunConfig, work: Location, progress: Progress, warm_up: Callable[[], None]
 ) -> Iterator[Engine]:
-    from sgspark.engines.connect.session import check_client, connected_to
+    from sgspark.engines.connect.session import check_client, connected_to, refusals_explained
 
-    with contextlib.ExitStack() as stack:
+    with refusals_explained(), contextlib.ExitStack() as stack:
         with progress.stage("Connecting to Spark"):
             check_client()
             from sgspark.engines.connect.engine import ConnectEngine

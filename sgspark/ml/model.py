@@ -49,7 +49,7 @@ class Word2VecModel(Model, Word2VecParams, MLReadable["Word2VecModel"], MLWritab
     def __init__(self, embeddings: Embeddings, **params: Any) -> None:
         super().__init__()
         self.embeddings = embeddings
-        self._shipped: dict[SparkSession, Shared[Embeddings]] = {}  # shared with the copies that `copy()` makes
+        self._shipped: dict[object, Shared[Embeddings]] = {}  # shared with the copies that `copy()` makes
         self._setDefault(vectorSize=embeddings.dim)
         self.setParams(**params)
 
@@ -93,9 +93,10 @@ class Word2VecModel(Model, Word2VecParams, MLReadable["Word2VecModel"], MLWritab
         )
 
     def _on_executors(self, session: SparkSession) -> Shared[Embeddings]:
-        if session not in self._shipped:
-            self._shipped[session] = ship(self.embeddings, session)
-        return self._shipped[session]
+        owner = session if is_connect(session) else session.sparkContext  # which a stream's many sessions share
+        if owner not in self._shipped:
+            self._shipped[owner] = ship(self.embeddings, session)
+        return self._shipped[owner]
 
     def write(self) -> MLWriter:
         return _Writer(self)

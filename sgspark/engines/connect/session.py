@@ -26,6 +26,15 @@ def check_client() -> None:
 
 
 @contextlib.contextmanager
+def refusals_explained() -> Iterator[None]:
+    """Any call on a DataFrame may go to the server, which may have died or may not allow it."""
+    try:
+        yield
+    except PySparkException as error:
+        raise SgsparkError(f"the Spark Connect server failed a request ({root_cause(error)}): see its log") from error
+
+
+@contextlib.contextmanager
 def connected_to(url: str) -> Iterator[Any]:
     """A new session, which is closed afterwards."""
     from pyspark.sql.connect.client.retries import DefaultPolicy
