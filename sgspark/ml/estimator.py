@@ -83,7 +83,7 @@ def _worker_count(context: SparkContext, run: RunConfig, limit: int | None) -> i
     return min(limit, place_workers(context, run).workers)
 
 
-def _connect_worker_count(session: SparkSession, run: RunConfig, limit: int | None) -> int:
+def _connect_worker_count(session: SparkSession, run: RunConfig, limit: int | None) -> int | None:
     """`fit` has no log, so it warns if the server allows fewer than it could hold."""
     from sgspark.engines.connect.session import check_client
 

@@ -1,6 +1,7 @@
 """`sgspark.ml`, MLlib's files and the table of neighbours, in one session of the caller's."""
 
 import json
+import operator
 import os
 import tempfile
 from pathlib import Path
@@ -18,6 +19,7 @@ from pyspark.sql import SparkSession, functions
 
 import sgspark
 from sgspark.config import Config
+from sgspark.config.schema import ITEM_DEFAULTS
 from sgspark.ml import Word2Vec, Word2VecModel, estimator, means
 from sgspark.pipeline import neighbors
 from tests.corpora import purity, save_model, topic_lines
@@ -82,12 +84,13 @@ def test_every_param_of_mllibs_is_here_with_its_accessors(spark):
 
 
 def test_baskets_keep_their_own_defaults_unless_a_param_is_set():
+    names = "vocabulary.min_count", "sampling.window", "sampling.negatives"
+
     def chosen(**params):
-        config = Config.of(Word2Vec(**params).settings())
-        return config.vocabulary.min_count, config.sampling.window, config.sampling.negatives
+        return operator.attrgetter(*names)(Config.of(Word2Vec(**params).settings()))
 
     assert chosen() == (5, 5, 5)
-    assert chosen(baskets=True) == (1, 3, 15)
+    assert chosen(baskets=True) == tuple(ITEM_DEFAULTS[name] for name in names)
     assert chosen(baskets=True, minCount=5, windowSize=5, negatives=5) == (5, 5, 5)
 
 
