@@ -6,13 +6,13 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
 
 from sgspark.config import RunConfig
 from sgspark.engines.local import LocalEngine
 from sgspark.engines.protocol import Engine
 from sgspark.errors import InputError, without_secrets
 from sgspark.io.location import Location
+from sgspark.io.spark_settings import connect_session
 from sgspark.option_names import option
 from sgspark.process import is_submitted
 from sgspark.progress import Progress
@@ -39,12 +39,6 @@ def open_engine(
     start = _connect_engine if connect_session() or _connect_address(config) else _spark_engine
     with start(config, work, progress, warm_up) as engine:
         yield engine
-
-
-def connect_session() -> Any:
-    """The caller's Spark Connect session, or None."""
-    module = sys.modules.get("pyspark.sql.connect.session")  # none can be running unless it has been imported
-    return module and (module.SparkSession.getActiveSession() or module.SparkSession._default_session)
 
 
 def _connect_address(config: RunConfig) -> str | None:

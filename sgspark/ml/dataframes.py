@@ -8,9 +8,9 @@ from collections.abc import Collection, Iterator
 from pyspark.sql import Column, DataFrame, SparkSession
 
 from sgspark.config import RunConfig
-from sgspark.engines.selection import connect_session
 from sgspark.engines.spark.session import spark_context
 from sgspark.errors import InputError
+from sgspark.io.spark_settings import connect_session
 
 _TOKEN_TYPES = re.compile(r"string|array<(string|[a-z]*int)>")
 # Tuners such as CrossValidator call from several threads.
