@@ -14,6 +14,7 @@ from sgspark.errors import InputError
 from sgspark.evaluate.items import recall_on
 from sgspark.evaluate.scores import Score
 from sgspark.io import contents
+from sgspark.io.folders import scratch_folder
 from sgspark.io.location import Location, PathLike
 from sgspark.io.publishing import Output
 from sgspark.model import DECAY
@@ -30,7 +31,7 @@ from sgspark.pipeline import retrain as retrain_pipeline
 from sgspark.pipeline import train as train_pipeline
 from sgspark.pipeline import tune as tune_pipeline
 from sgspark.pipeline.indexing import USUAL_RECALL, check_recall
-from sgspark.pipeline.run import Request, scratch_folder
+from sgspark.pipeline.run import Request
 from sgspark.pipeline.sources import open_source
 from sgspark.pipeline.trials import USUAL_HOLDOUT, open_trials
 from sgspark.process import settings_restored

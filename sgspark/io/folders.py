@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import os
 import shutil
+import tempfile
 import uuid
 from collections.abc import Callable, Iterator
 
@@ -11,7 +12,7 @@ import xxhash
 
 from sgspark.errors import InputError
 from sgspark.io import contents, local_disk, s3, uris
-from sgspark.io.location import Location, size_text
+from sgspark.io.location import Location, PathLike, size_text
 from sgspark.io.locks import LOCK, CheckHeld, Lock, locked, locked_in_place
 from sgspark.option_names import option
 
@@ -99,6 +100,19 @@ def _holding(work: Location, output: Location, lock: Lock, is_finished: Callable
                 with contextlib.suppress(InputError):  # this run stalled, and the folder is now another's
                     check_held()
                     _remove_work_folder(work, new_parents)
+
+
+@contextlib.contextmanager
+def scratch_folder(inside: PathLike | Location | None) -> Iterator[Location]:
+    """A new folder that goes with the block: `inside` a place that executors share, or else on this machine."""
+    with tempfile.TemporaryDirectory(prefix="sgspark-") as private:
+        folder = Location.of(private)
+        folder = Location.of(inside) / f"_{folder.name}" if inside else folder
+        folder.make_folder()
+        try:
+            yield folder
+        finally:
+            folder.remove()
 
 
 def _make_work_folder(work: Location, output: Location) -> list[Location]:

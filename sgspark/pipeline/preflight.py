@@ -39,7 +39,7 @@ def check_can_train(run: Run, source: Source | Shards, output: Location) -> Mach
     placement = run.engine.place_workers(config.run)
     if config.run.device == "cuda":
         _check_gpu_contexts(config)
-    reads = source.folder if isinstance(source, Shards) else None
+    reads = source.folder if isinstance(source, Shards) else source.first_file
     memory = check_executors(run, config.run, output, reads=reads, packages=["torch"])
     if not run.engine.is_local or _may_use_local_gpu(config.run):  # on one machine's CPUs it would prove nothing
         placement = rehearse(run, config, placement)
@@ -149,5 +149,5 @@ def _check_shared(probe: Location) -> None:
     except OSError as error:
         raise InputError(
             f"an executor cannot read and write {probe.parent} ({error}): "
-            f"put {option('work_dir')}, and a prepared folder, on storage that all nodes share"
+            f"put {option('work_dir')}, and a prepared folder, on storage that all nodes, and any Connect client, share"
         ) from None

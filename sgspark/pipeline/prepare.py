@@ -31,7 +31,7 @@ def prepare(request: Request) -> None:
     output.check_free()
 
     with working_in(work, folder), start_run(config.run, work, progress, source.text_bytes) as run:
-        check_executors(run, config.run, folder, writes=[probe_place(folder)])
+        check_executors(run, config.run, folder, reads=source.first_file, writes=[probe_place(folder)])
         output.recover(work)  # a killed run's draft takes room
         corpus = choose_layout(run, count(run, source), request.settings, folder, math.inf)
         check_room(folder, corpus.shard_bytes, f"{disk_remedy(corpus.config.sampling)}use a larger disk")

@@ -52,6 +52,10 @@ class Source:
         return f"the table {self.frame}" if isinstance(self.frame, str) else "the DataFrame"
 
     @property
+    def first_file(self) -> Location | None:
+        return self.files[0].location if self.files else None
+
+    @property
     def text_bytes(self) -> float:
         """The work of reading it, in bytes of plain text. Only Spark can read a DataFrame, however small."""
         graph = self.config.graph

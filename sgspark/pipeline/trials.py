@@ -20,6 +20,7 @@ from sgspark.engines.protocol import Dataset, Engine
 from sgspark.errors import InputError
 from sgspark.evaluate.held_out import HeldOutTokens
 from sgspark.hashing import hash_lists, hash_words, mix_each
+from sgspark.io.folders import scratch_folder
 from sgspark.model.embeddings import Embeddings
 from sgspark.model.files import load
 from sgspark.option_names import option
@@ -28,7 +29,7 @@ from sgspark.pipeline.fitting import fit, write_card
 from sgspark.pipeline.parts import PartsSource
 from sgspark.pipeline.planning import make_plan
 from sgspark.pipeline.preflight import check_can_train
-from sgspark.pipeline.run import Run, scratch_folder, start_run
+from sgspark.pipeline.run import Run, start_run
 from sgspark.pipeline.sharding import shard_into_work_folder
 from sgspark.pipeline.sources import Source, read
 from sgspark.pipeline.tokenizing import Tokenized, measured

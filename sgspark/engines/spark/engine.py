@@ -17,10 +17,10 @@ from sgspark.config import RunConfig
 from sgspark.engines.local import LocalEngine
 from sgspark.engines.protocol import LOOPBACK, Keys, Placement, Shared, Step, T, Task, WorkerTask
 from sgspark.engines.spark import placement as placing
+from sgspark.engines.spark.catalog import open_table
 from sgspark.engines.spark.jobs import Jobs
 from sgspark.engines.spark.session import is_local
 from sgspark.engines.spark.sharing import MappedValue
-from sgspark.errors import InputError
 from sgspark.hashing import split_by_key
 from sgspark.io.arrow_bytes import pack, unpack
 from sgspark.io.location import Location
@@ -44,16 +44,9 @@ class SparkEngine:
         return self._context.parallelize(items, parts)
 
     def open_table(self, name: str) -> Any:
-        from pyspark.errors import AnalysisException, ParseException
         from pyspark.sql import SparkSession
 
-        try:
-            return SparkSession.builder.getOrCreate().table(name)  # Spark parses it as a name, and never as a query
-        except (AnalysisException, ParseException) as error:
-            first_sentence = str(error).strip().partition("\n")[0].partition(". ")[0]
-            raise InputError(
-                f"cannot open the table {name} ({first_sentence}): check its name, and Spark's catalog settings"
-            ) from None
+        return open_table(SparkSession.builder.getOrCreate(), name)
 
     def read_frame(self, frame: Any, step: Step) -> RDD[Any]:
         def read(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
