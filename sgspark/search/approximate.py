@@ -18,6 +18,8 @@ from sgspark.search.exact import BANNED, Neighbors, Search, best_of, unit
 SHARD_VALUES = 1 << 26  # 256 MB of vectors
 CELLS_PER_ROOT, POINTS_PER_CELL, LEAST_POINTS = 2, 32, 1 << 14
 EFFORT_STEP = 2**0.5
+SHORTLIST = 6  # times k, times the root of the cells probed. On a million trained items, the codes' error costs most.
+BLOCK_SHORTLISTED = 1 << 22
 
 
 class Space(NamedTuple):
@@ -94,8 +96,10 @@ class Shard:
         index, wanted = self._index, min(len(self._rows), k + int(np.diff(exclude.offsets).max(initial=0)))
         index.nprobe = min(index.nlist, math.ceil(EFFORT_STEP**effort))
         refined = faiss.IndexRefine(index, self._exact)
-        refined.k_factor = 2 + index.nprobe**0.5 / 2
-        scores, places = refined.search(self._space.queries(queries), wanted)
+        refined.k_factor = max(2, SHORTLIST * (index.nprobe * len(self._rows) / self._space.size) ** 0.5)
+        blocks = np.array_split(queries, 1 + int(len(queries) * wanted * refined.k_factor) // BLOCK_SHORTLISTED)
+        answers = [refined.search(self._space.queries(block), wanted) for block in blocks]
+        scores, places = map(np.concatenate, zip(*answers, strict=True))
         if self._space.biases is None:
             scores = (1 - scores / 2).clip(-1, 1)  # from the squared distance of two unit vectors
         rows = np.where(places < 0, -1, self._rows[places])

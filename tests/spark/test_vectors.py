@@ -240,3 +240,13 @@ def test_the_table_of_neighbours_is_exact_filtered_and_replaced_only_on_request(
     assert table.dtypes == [("word", "string"), ("rank", "int"), ("neighbor", "string"), ("similarity", "float")]
     assert sorted(table.collect(), key=lambda row: (int(row.word[1:]), row.rank)) == expected(3, candidates=stock[:3])
     assert sorted(os.listdir()) == ["model", "table"]
+
+
+def test_with_subwords_an_unknown_word_counts_in_transform_and_after_saving(spark, tmp_path):
+    frame = spark.createDataFrame([(line,) for line in topic_lines(topics=4, lines=1000)], "text string")
+    fitted = Word2Vec(inputCol="text", outputCol="vector", vectorSize=8, subwords="3-6").fit(frame)
+    fitted.save(str(tmp_path / "saved"))
+    model = Word2VecModel.load(str(tmp_path / "saved"))
+    unknown, blank = model.transform(spark.createDataFrame([("t1w1x",), ("zzz",)], "text string")).collect()
+    np.testing.assert_allclose(unknown.vector, fitted.embeddings["t1w1x"], atol=1e-6)
+    assert not any(blank.vector)
