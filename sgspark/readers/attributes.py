@@ -25,6 +25,7 @@ from sgspark.text.list_text import holds_lists, parse_lists
 from sgspark.text.tokenizer import sample_of
 
 TITLE_NAMES = ("title", "name", "description")  # alone, or after product or item
+DATE_FORMATS = ("%Y/%m/%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%m-%Y")
 
 
 class Attributes(NamedTuple):
@@ -57,7 +58,10 @@ def read_attributes(source: Any, config: PartsConfig, item_column: str | None, e
     table = table.filter(pc.not_equal(table["item"], "")).combine_chunks()
     if not len(table):
         raise InputError(f"{name} has no row with an item's id: check the job that wrote it")
-    values = {normalized_name(roles[role].name): _as_lists(table[role].chunk(0)) for role in table.column_names[1:]}
+    values = {
+        normalized_name(roles[role].name): _as_lists(_with_iso_dates(table[role].chunk(0), roles[role].name))
+        for role in table.column_names[1:]
+    }
     title = _title_column(list(values), config, name)
     titles = _joined(values[title]) if title else None
     return _without_repeats(Attributes(table["item"].chunk(0), pa.table(values), titles, roles["item"].name), name)
@@ -93,6 +97,22 @@ def _choose_roles(columns: Sequence[Column], config: PartsConfig, key: str | Non
     if not roles:
         raise InputError(f"{table} has no column but {found.name}: add a category, a title or other attributes")
     return {"item": found} | {role: column for column, role in roles.items()}
+
+
+def _with_iso_dates(column: pa.Array, name: str) -> pa.Array:
+    if column.type not in (pa.string(), pa.large_string()):
+        return column
+    is_date = pc.match_substring_regex(column, r"^(\d{4}/\d\d?/\d\d?|\d\d?[-./]\d\d?[-./]\d{4})$")
+    dates = column.filter(is_date)
+    readings = [pc.strptime(dates, format, "s", error_is_null=True) for format in DATE_FORMATS]
+    readings = [reading for reading in readings if len(reading) and not reading.null_count]
+    if not readings:
+        return column
+    if not readings[0].equals(readings[-1]):
+        raise InputError(
+            f"the dates in the column {name} could have their day or month first: write them as 2026-03-02"
+        )
+    return pc.replace_with_mask(column, is_date, pc.strftime(readings[0], "%Y-%m-%d").cast(column.type))
 
 
 def _as_lists(column: pa.Array) -> pa.Array:

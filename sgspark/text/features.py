@@ -4,7 +4,6 @@ Models store those keys, so what this module computes is part of the file format
 """
 
 import math
-import re
 import unicodedata
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -20,7 +19,9 @@ from sgspark.ragged import list_numbers, offsets_of, take_lists
 WORD_START, WORD_END = 0x110000, 0x110001  # no character has these codes
 HASH_FACTOR = np.uint64(0x9E3779B97F4A7C15)
 _WORD_WITH_A_LETTER = regex.compile(r"\b\d*+\p{L}\w*")
-_NUMBER, _DATE = re.compile(r"-?\d{1,15}([.,]\d+)?"), re.compile(r"(\d{4}-\d\d)-\d\d\b.*")
+_NUMBER = regex.compile(r"(?:\p{Sc} ?)?([-+]?\d{1,15}(?:[.,]\d+)?(?:e[-+]\d\d?)?)(?: ?\p{Sc})?")
+_THOUSANDS_MARK = regex.compile(r"(?<=\d)([., ])(?=\d{3}(?:\1\d{3})*(?!\1)[.,]\d)")  # where decimals follow
+_DATE = regex.compile(r"(\d{4}-\d\d)-\d\d(?:[ t].*)?")
 
 
 class Features(NamedTuple):
@@ -71,8 +72,8 @@ def attribute_features(table: pa.Table) -> Features:
 def _parts_of(value: str) -> list[str]:
     """A value as a category, and its words. A number is also its rough size, and a date is its month."""
     text = " ".join(unicodedata.normalize("NFKC", value).casefold().split())
-    if _NUMBER.fullmatch(text):
-        number = float(text.replace(",", "."))
+    if found := _NUMBER.fullmatch(_THOUSANDS_MARK.sub("", text)):
+        number = float(found[1].replace(",", "."))
         return [f"={number!r}", f"~{round(2 * math.asinh(2 * number))}"]
     if date := _DATE.fullmatch(text):
         return [f"={date[1]}"]

@@ -52,8 +52,27 @@ def test_a_table_gives_the_same_parts_however_it_was_saved(tmp_path, name):
 
 
 @pytest.mark.parametrize(
+    ("clean", "typed"),
+    [
+        ([1234.5, 2.5], ["$1,234.50", "$2.50"]),
+        ([1234.5, 2.5], ["1.234,50 €", "2,5 €"]),
+        ([1234.5, None], ["1.2345E+03", None]),
+        (["2026-03-02", "2026-04-13", None], ["02/03/2026", "13/04/2026", None]),
+        (["2026-03-02", "2026-04-13"], ["3/2/2026", "4/13/2026"]),
+        (["2026-03-02", "soon"], ["2.3.2026", "soon"]),
+        (["2026-03-02"], ["2026-03-02T10:00:00Z"]),
+    ],
+)
+def test_numbers_and_dates_give_the_same_parts_however_they_were_typed(clean, typed):
+    tables = (pd.DataFrame({"id": range(len(values)), "value": values}) for values in (clean, typed))
+    expected, found = (attribute_features(read_attributes(table, PartsConfig(), "id").values) for table in tables)
+    assert all(map(np.array_equal, found, expected))
+
+
+@pytest.mark.parametrize(
     ("table", "message"),
     [
+        (catalogue().assign(added="02/03/2026"), "column added could have their day or month first"),
         (catalogue().rename(columns={"sku": "id"}), r"no column 'sku'.*parts.key"),
         (catalogue()[["sku"]], "no column but sku"),
         (catalogue().assign(sku=lambda table: table.sku.str.upper()), "only 0 of the attribute table's 60 ids"),
