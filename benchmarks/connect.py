@@ -1,4 +1,4 @@
-"""Time `train` on a DataFrame of a Spark Connect session, against the same text as a file.
+"""Time `train` on a DataFrame of a Spark Connect session, and on text in memory, against the same text as a file.
 
     python -m benchmarks.connect corpus.txt [--workers 2] [--set epochs=1]
 
@@ -26,10 +26,15 @@ ROOT = Path(__file__).parents[1]
 START_SECONDS = 120
 CLIENT = """
 import json, sys, sgspark
-corpus, output, settings, address = sys.argv[1:]
-if address:
+corpus, output, settings, source = sys.argv[1:]
+if source == "Token lists":
+    corpus = [line.split() for line in open(corpus)]
+elif source == "A pandas series":
+    import pandas
+    corpus = pandas.Series(list(open(corpus)))
+elif source:
     from pyspark.sql import SparkSession
-    corpus = SparkSession.builder.remote(address).getOrCreate().read.text(corpus)
+    corpus = SparkSession.builder.remote(source).getOrCreate().read.text(corpus)
 print(sgspark.train(corpus, output, **json.loads(settings)).card.corpus.tokens)
 """
 
@@ -79,12 +84,13 @@ def main() -> None:
     options = parser.parse_args()
     settings = json.dumps({"workers": options.workers} | dict(pair.split("=", 1) for pair in options.set))
 
-    def train(output: Path, address: str = "") -> tuple[float, str]:
-        run = measure([sys.executable, "-c", CLIENT, options.corpus.resolve(), output, settings, address])
+    def train(output: Path, source: str = "") -> tuple[float, str]:
+        run = measure([sys.executable, "-c", CLIENT, options.corpus.resolve(), output, settings, source])
         return run.seconds, run.lines[-1][1].strip()
 
     with tempfile.TemporaryDirectory() as scratch:
         file_seconds, file_tokens = train(Path(scratch, "file"))
+        in_memory = {source: train(Path(scratch, source), source)[0] for source in ("A pandas series", "Token lists")}
         started = time.perf_counter()
         with connect_server(f"local[{max(usable_cores(), options.workers)}]", Path(scratch)) as address:
             start_seconds = time.perf_counter() - started
@@ -93,9 +99,11 @@ def main() -> None:
         sys.exit(f"Connect read {tokens} tokens, and the file gave {file_tokens}")
     ratio = (start_seconds + seconds) / file_seconds
     print(f"File                             {file_seconds:6.1f} s")
+    for source, taken in in_memory.items():
+        print(f"{source:32} {taken:6.1f} s  {taken / file_seconds:.2f}x")
     print(f"Connect                          {seconds:6.1f} s  {seconds / file_seconds:.2f}x")
     print(f"Connect, with its server's start {start_seconds + seconds:6.1f} s  {ratio:.2f}x  (target {TARGET}x)")
-    sys.exit(ratio > TARGET)
+    sys.exit(max(ratio, max(in_memory.values()) / file_seconds) > TARGET)
 
 
 if __name__ == "__main__":

@@ -164,7 +164,7 @@ def run_with_spark(blocks):
 def test_the_examples_run(page, inputs, tmp_path, monkeypatch):
     blocks = [block for block in blocks_of(page) if block.is_runnable]
     code = "".join(block.code for block in blocks)
-    trains_the_model = re.search(r'-o model\b|train\(.*, "model"', code)
+    trains_the_model = re.search(r'-o model\b|train\(.*, "model"|save\("model"', code)
     shutil.copytree(inputs, tmp_path, dirs_exist_ok=True)
     if trains_the_model:
         shutil.rmtree(tmp_path / "model")

@@ -79,7 +79,7 @@ def _unused_settings(card: ModelCard) -> set[str]:
         ("sampling.window", "sampling.direction"): config.sampling.baskets,
         ("sampling.baskets", "sampling.basket_contexts"): not config.sampling.baskets,
         ("sampling.negatives", "sampling.exponent"): config.training.objective == "softmax",
-        ("averaging",): training.workers * training.threads == 1,
+        ("averaging",): not training or training.workers * training.threads == 1,
         ("prediction", "vocabulary.companions"): not card.companions,
     }
     return {name for names, applies in is_unused.items() if applies for name in names}

@@ -91,8 +91,8 @@ class Worker:
         with contextlib.ExitStack() as stack:
             if self._checkpoints:
                 stack.callback(self._checkpoints.close)
+            replicas = self._replicas(periods, stack)  # before the pool, whose threads must end before these close
             pool = stack.enter_context(ThreadPoolExecutor(self._work.replica_threads))
-            replicas = self._replicas(periods, stack)
             merger, cold = self._exchange_parts(replicas, pool)
             for period in periods:
                 sent_before = self._group.sent_bytes

@@ -240,6 +240,6 @@ def test_a_store_of_orders_is_gated_on_a_basket_score(tmp_path):
     settings = {"user": "who", "item": "sku", "baskets": True, "dim": 16, "quiet": True}
     model = sgspark.retrain(tmp_path / "night.csv", tmp_path / "store", "1", sessions=tmp_path / "held.csv", **settings)
     (record,) = tmp_path.glob("store/versions/*/version.json")
-    score = recall_by_cosine(model, tmp_path / "held.csv")
+    score = evaluate.next_item_recall(model, tmp_path / "held.csv")
     assert score.value > 2 * score.beside["popularity"]
     assert [gate["value"] for gate in json.loads(record.read_text())["scores"]] == [score.value]

@@ -102,7 +102,9 @@ def test_the_lines_of_an_order_are_one_basket_and_a_lone_item_is_counted(tmp_pat
     corpus = write("Order;Product\n1;a\n2;z\n3;a\n1;b\n1;c\n1;d\n", "orders.csv")
     sgspark.prepare(corpus, "out", user="order", item="product", baskets=True, window=1, **ONE_EPOCH)
     assert sorted(read_pairs(tmp_path / "out")) == [(a, b) for a in "abcd" for b in "abcd" if a != b]
-    model = sgspark.train(corpus, "model", user="order", item="product", baskets=True, **LEARNS_FROM_LITTLE)
+    model = sgspark.train(
+        corpus, "model", user="order", item="product", baskets=True, negatives=5, **LEARNS_FROM_LITTLE
+    )
     assert (model.card.corpus.lone_tokens, model.card.corpus.dropped_tokens) == (1, {"always_alone": 1})
 
 

@@ -90,7 +90,7 @@ def test_a_sentence_in_a_list_of_words_is_refused(make, tokenized):
         with pytest.raises(sgspark.UnknownWordError, match="one word in each item"):
             ask(["thanks", "my luggage is lost"])
     with pytest.raises(sgspark.InputError):
-        model.embed([["thanks"], ["my", "bag"]])
+        model.get_mean_vector([["thanks"], ["my", "bag"]])
     assert model.embed(["thanks", "", "?", "quite unknown"]).tolist() == [4, 0]
 
 
