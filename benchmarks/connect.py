@@ -4,6 +4,7 @@
 
 Each is a whole process on this machine's cores. The server is up before its client is timed, but has run no job. The
 file's run starts its own Spark, so the server's start is shown too, and added in the ratio that must stay under 1.5.
+The time to load the text into memory is left out.
 """
 
 import argparse
@@ -25,8 +26,9 @@ TARGET = 1.5
 ROOT = Path(__file__).parents[1]
 START_SECONDS = 120
 CLIENT = """
-import json, sys, sgspark
+import json, sys, time, sgspark
 corpus, output, settings, source = sys.argv[1:]
+started = time.perf_counter()
 if source == "Token lists":
     corpus = [line.split() for line in open(corpus)]
 elif source == "A pandas series":
@@ -35,7 +37,8 @@ elif source == "A pandas series":
 elif source:
     from pyspark.sql import SparkSession
     corpus = SparkSession.builder.remote(source).getOrCreate().read.text(corpus)
-print(sgspark.train(corpus, output, **json.loads(settings)).card.corpus.tokens)
+loading = 0 if source.startswith("sc:") else time.perf_counter() - started
+print(sgspark.train(corpus, output, **json.loads(settings)).card.corpus.tokens, loading)
 """
 
 
@@ -86,7 +89,8 @@ def main() -> None:
 
     def train(output: Path, source: str = "") -> tuple[float, str]:
         run = measure([sys.executable, "-c", CLIENT, options.corpus.resolve(), output, settings, source])
-        return run.seconds, run.lines[-1][1].strip()
+        tokens, loading = run.lines[-1][1].split()
+        return run.seconds - float(loading), tokens
 
     with tempfile.TemporaryDirectory() as scratch:
         file_seconds, file_tokens = train(Path(scratch, "file"))

@@ -19,6 +19,7 @@ from sgspark.readers.lines import BLOCK_BYTES, Split, reading
 from sgspark.text.accounts import Accounts
 
 MAX_BATCH_ROWS = 1 << 14  # dictionary encoding can make a batch far larger than the file's metadata says
+TOKEN_BYTES = 6  # as text
 
 
 class _Parquet:
@@ -56,6 +57,18 @@ def columns(file: Location, config: InputConfig, names: list[str]) -> list[Colum
 def count_rows(file: Location, config: InputConfig) -> int:
     with _open(file, config) as (table, _):
         return table.rows
+
+
+def stated_text_bytes(file: Location, column: str) -> int:
+    """The size of a Parquet column of texts or of tokens, by the footer. It is 0 if the file names it otherwise."""
+    with reading(file), file.open() as stream:
+        footer = pq.read_metadata(stream)
+    chunks = (footer.row_group(g).column(c) for g in range(footer.num_row_groups) for c in range(footer.num_columns))
+    return sum(
+        max(chunk.total_uncompressed_size, TOKEN_BYTES * chunk.num_values)
+        for chunk in chunks
+        if f"{chunk.path_in_schema}.".startswith(f"{column}.")
+    )
 
 
 def read(split: Split, config: InputConfig, roles: ColumnRoles, accounts: Accounts) -> Iterator[pa.Table]:

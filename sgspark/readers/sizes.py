@@ -20,6 +20,8 @@ MEASURED_FILES = 100
 def unpacked_sizes(files: Sequence[InputFile], config: InputConfig, roles: ColumnRoles) -> list[int]:
     """Input that looks small is measured, within a budget, since repetitive text compresses a thousandfold."""
     looks_small = sum(file.size for file in files) * EXPANSION <= MEASURED_BYTES and len(files) <= MEASURED_FILES
+    if not looks_small and len(files) == 1 and (stated := _stated_size(files[0], config, roles)):
+        return [stated]
     budget = MEASURED_BYTES if looks_small else 0
     sizes = []
     for file in files:
@@ -45,6 +47,13 @@ def estimate_rows(files: Sequence[InputFile], config: InputConfig) -> int:
             unpacked_size = largest.size * (EXPANSION if codec_of(largest.location) else 1)
         rows_per_byte = head.count(b"\n") / max(1, len(head)) * unpacked_size / largest.size
     return round(rows_per_byte * sum(file.size for file in files))
+
+
+def _stated_size(file: InputFile, config: InputConfig, roles: ColumnRoles) -> int:
+    if "corpus" not in roles or codec_of(file.location) or format_of(file.location, config) != "parquet":
+        return 0
+    stated = columnar.stated_text_bytes(file.location, roles["corpus"].name)
+    return stated and max(stated, file.size)
 
 
 def _measure(file: InputFile, config: InputConfig, roles: ColumnRoles, budget: int) -> int:

@@ -181,6 +181,15 @@ def test_a_ready_token_or_a_basket_past_the_limit_is_refused():
         read_corpus(write("b.parquet", items=[list(range(5001))]), baskets=True)
 
 
+@pytest.mark.parametrize("as_tokens", [False, True])
+def test_a_parquet_corpus_is_sized_by_its_footer(monkeypatch, as_tokens):
+    monkeypatch.setattr(sizes, "MEASURED_BYTES", 0)
+    lines = [" ".join(f"w{(n * step) % 997:04}" for step in range(1, 21)) + f" {n:05}" for n in range(2000)]
+    pq.write_table(pa.table({"text": [line.split() for line in lines] if as_tokens else lines}), "a.parquet")
+    (size,) = sizes.unpacked_sizes(find_files(["."]), InputConfig(), TEXT)
+    assert size == pytest.approx(sum(map(len, lines)), rel=0.1)
+
+
 def test_a_small_file_is_not_taken_for_a_small_corpus(monkeypatch):
     monkeypatch.setattr(sizes, "MEASURED_BYTES", 100_000)
     Path("a.gz").write_bytes(gzip.compress(b"a b\n" * 100))
