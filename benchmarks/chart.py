@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 DOCS = Path(__file__).parents[1] / "docs"
 SPEED = re.compile(r"^\| ([^|]+) \| [\d.]+ s \| ([\d.]+)M \|", re.MULTILINE)
 ROW = re.compile(r"^\| (sgspark|Plain averaging|Spark MLlib) \| (\d+)[^|]* \| ([\d.]+)[^|]* \| ([\d.]+)", re.MULTILINE)
+SCALING = re.compile(r"^\| (\d+) \|(?: ([\d.]+) s)? \| ([\d.]+) GB \| ([\d.]+) GB \|", re.MULTILINE)
 
 
 def speed() -> None:
@@ -30,22 +31,40 @@ def speed() -> None:
     figure.savefig(DOCS / "speed.png", dpi=110)
 
 
-def quality_by_workers() -> None:
-    rows = ROW.findall((DOCS / "performance.md").read_text(encoding="utf-8"))
+def against_workers(name: str, panels: dict[str, dict[str, list[tuple[str, str]]]]) -> None:
+    """Each panel has a title and named lines, whose points are a count of workers and a value."""
     figure = Figure(figsize=(9, 3.4), layout="constrained")
-    for column, (axes, title) in enumerate(zip(figure.subplots(1, 2), ("Word similarity", "Analogies"), strict=True)):
-        for system in dict.fromkeys(row[0] for row in rows):
-            points = [(int(row[1]), float(row[2 + column])) for row in rows if row[0] == system]
-            axes.plot(*zip(*points, strict=True), marker="o", label=system)
-        counts = sorted({int(row[1]) for row in rows})
-        axes.set(title=title, xlabel="Workers or partitions", xscale="log", ylim=(0, None))
+    counts = sorted({int(count) for lines in panels.values() for points in lines.values() for count, _ in points})
+    for axes, (title, lines) in zip(figure.subplots(1, len(panels), sharex=True), panels.items(), strict=True):
+        for label, points in lines.items():
+            known = [(int(count), float(value)) for count, value in points if value]
+            axes.plot(*zip(*known, strict=True), marker="o", label=label)
+        axes.set(title=title, xlabel="Workers", xscale="log", ylim=(0, None))
         axes.set_xticks(counts, map(str, counts))
         axes.minorticks_off()
         axes.spines[["top", "right"]].set_visible(False)
-    figure.axes[0].legend(frameon=False, loc="lower left")
-    figure.savefig(DOCS / "quality-by-workers.png", dpi=110)
+    if len(figure.axes[0].lines) > 1:
+        figure.axes[0].legend(frameon=False, loc="lower left")
+    figure.savefig(DOCS / name, dpi=110)
+
+
+def quality_by_workers() -> None:
+    rows = ROW.findall((DOCS / "performance.md").read_text(encoding="utf-8"))
+    panels = {
+        title: {system: [(row[1], row[column]) for row in rows if row[0] == system] for system, *_ in rows}
+        for column, title in enumerate(("Word similarity", "Analogies"), 2)
+    }
+    against_workers("quality-by-workers.png", panels)
+
+
+def scaling() -> None:
+    rows = SCALING.findall((DOCS / "performance.md").read_text(encoding="utf-8"))
+    titles = ("Seconds of training, on two cores", "GB sent by a worker", "GB of a worker's memory")
+    panels = {title: {"sgspark": [(row[0], row[column]) for row in rows]} for column, title in enumerate(titles, 1)}
+    against_workers("scaling.png", panels)
 
 
 if __name__ == "__main__":
     speed()
     quality_by_workers()
+    scaling()
