@@ -67,11 +67,16 @@ def count_words(blocks: Iterable[Tokens]) -> pa.Table:
 
 
 def add_counts(tables: Sequence[pa.Table]) -> pa.Table:
+    return reduce_by_word(tables, "count", np.add, np.int64)
+
+
+def reduce_by_word(tables: Sequence[pa.Table], column: str, combine: np.ufunc, dtype: type) -> pa.Table:
+    """One row for each word, with its values of `column` combined, starting from 0."""
     table = pa.concat_tables(tables)
     words = table["word"].combine_chunks().dictionary_encode()
-    counts = np.zeros(len(words.dictionary), np.int64)
-    np.add.at(counts, words.indices.to_numpy(), table["count"].to_numpy())
-    return pa.table({"word": words.dictionary, "count": counts})
+    values: np.ndarray = np.zeros(len(words.dictionary), dtype)
+    combine.at(values, words.indices.to_numpy(), table[column].to_numpy())
+    return pa.table({"word": words.dictionary, column: values})
 
 
 def most_frequent(counts: pa.Table, min_count: int, max_size: int | None) -> pa.Table:

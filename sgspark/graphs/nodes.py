@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from sgspark.data.vocabulary import reduce_by_word
 from sgspark.data.word_index import WordIndex
 from sgspark.hashing import hash_words
 from sgspark.readers.edges import Edges
@@ -42,11 +43,7 @@ def nodes_in(edges: Edges, directed: bool) -> pa.Table:
 
 def merge_nodes(tables: Sequence[pa.Table]) -> pa.Table:
     """One row for each node."""
-    table = pa.concat_tables(tables)
-    words = table["word"].combine_chunks().dictionary_encode()
-    links = np.zeros(len(words.dictionary), np.int8)
-    np.maximum.at(links, words.indices.to_numpy(), table["links"].to_numpy())
-    return pa.table({"word": words.dictionary, "links": links})
+    return reduce_by_word(tables, "links", np.maximum, np.int8)
 
 
 def node_keys(table: pa.Table) -> np.ndarray:
