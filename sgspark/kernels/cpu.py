@@ -71,6 +71,15 @@ def _sigmoid_and_softplus(z: Any) -> tuple[Any, Any]:
     return divide(if_less(z, 0.0, t, 1.0), add(t, 1.0)), add(if_less(z, 0.0, 0.0, z), log1p)
 
 
+@njit(inline="always")
+def _weighted_sums(steps_at, per_context, rows_at, stride, count, group, lanes):  # type: ignore[no-untyped-def]
+    """For each target of a group, the sum over the contexts of its step times `lanes` values of the context's row."""
+    sums = zeros(group, lanes)
+    for c in range(count):
+        sums = fma(floats(steps_at + c * per_context, group), load(rows_at, c * stride, lanes), sums)
+    return sums
+
+
 @functools.cache
 def _specialized(dim: int, k: int, lanes: int, is_cbow: bool) -> Callable[..., float]:
     """The kernel for one shape, with its loop bounds and strides as constants."""
@@ -78,7 +87,7 @@ def _specialized(dim: int, k: int, lanes: int, is_cbow: bool) -> Callable[..., f
     group = -(-(k + 1) // groups)
     step = 4 * lanes  # all sizes are in bytes from here on
     width, stride = -(-dim // lanes) * step, 4 * row_stride(dim)
-    per_context = groups * SLOT_BYTES
+    per_context, whole_lines = groups * SLOT_BYTES, width - width % (4 * LINE)
 
     def kernel(  # type: ignore[no-untyped-def]
         inputs, outputs, own_inputs, own_outputs, own, centers, offsets, contexts, negatives, longest, cbow, rate
@@ -164,13 +173,14 @@ def _specialized(dim: int, k: int, lanes: int, is_cbow: bool) -> Callable[..., f
             # B += Gᵀ X, a cache line at a time
             for g in range(groups):
                 b = addresses(targets_at + g * SLOTS * 8, group)
-                for j in range(0, stride, 4 * LINE):
-                    prefetch(addresses(upcoming_at + g * group * 8, group), j)  # all at once, they would stall
-                    changes = zeros(group, LINE)
-                    for c in range(count):
-                        gs = floats(steps_at + c * per_context + g * SLOT_BYTES, group)
-                        changes = fma(gs, load(copies_at + c * stride, j, LINE), changes)
-                    accumulate(b, j, changes)
+                soon_b, at = addresses(upcoming_at + g * group * 8, group), steps_at + g * SLOT_BYTES
+                for j in range(0, whole_lines, 4 * LINE):
+                    prefetch(soon_b, j)  # all at once, they would stall
+                    accumulate(b, j, _weighted_sums(at, per_context, copies_at + j, stride, count, group, LINE))
+                if whole_lines < width:  # the other half of the last line is padding
+                    j = whole_lines
+                    prefetch(soon_b, j)
+                    accumulate(b, j, _weighted_sums(at, per_context, copies_at + j, stride, count, group, lanes))
 
             if is_cbow:
                 for j in range(0, stride, 4 * LINE):
