@@ -4,7 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from sgspark.errors import BusyError, DivergenceError, GateError, InputError, SgsparkError, UnknownWordError
-from sgspark.process import settings_restored
+from sgspark.process import collection_paused, settings_restored
 from sgspark.version import VERSION as __version__
 
 if TYPE_CHECKING:
@@ -64,6 +64,7 @@ _MODULE_OF = {
 
 
 @settings_restored()  # some libraries set environment variables as they are imported
+@collection_paused()
 def __getattr__(name: str) -> Any:
     if name in ("evaluate", "ml"):
         return importlib.import_module(f"sgspark.{name}")

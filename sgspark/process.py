@@ -2,6 +2,7 @@
 
 import contextlib
 import csv
+import gc
 import os
 import threading
 from collections.abc import Iterator
@@ -36,6 +37,18 @@ def settings_restored() -> Iterator[None]:
             _active_calls -= 1
             if not _active_calls:
                 _restore.close()
+
+
+@contextlib.contextmanager
+def collection_paused() -> Iterator[None]:
+    """For imports. They make many objects and no garbage, and looking for some takes a quarter of their time."""
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_collecting:
+            gc.enable()
 
 
 def is_submitted() -> bool:

@@ -1,6 +1,8 @@
 """The entry point: it parses the arguments, runs a command, and turns any error into one line and an exit code."""
 
 import argparse
+import atexit
+import gc
 import logging
 import os
 import shlex
@@ -49,6 +51,7 @@ def build_parser() -> Parser:
 
 def main(arguments: Sequence[str] | None = None) -> None:
     logging.basicConfig(handlers=[logging.NullHandler()])  # if the JVM dies, Py4J logs a traceback for every call
+    atexit.register(gc.freeze)  # or Python spends half a second on the libraries' objects as it exits
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     with StopOnSignal() as stop, spelling_options(as_flag):
         try:

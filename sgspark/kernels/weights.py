@@ -1,6 +1,8 @@
 """The two matrices of a model, laid out for the kernels."""
 
+import itertools
 import math
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,11 +30,17 @@ def zero_matrices(rows: int, dim: int, device: torch.device) -> torch.Tensor:
     return aligned_zeros((2, rows, row_stride(dim)), torch.float32, device)
 
 
-def draw_first_inputs(vectors: torch.Tensor, random: np.random.Generator) -> None:
-    """Make `vectors` uniform in ±1/dim, the same on every device."""
-    dim = vectors.shape[1]
-    for block in vectors.split(BLOCK_FLOATS // dim):
-        block.copy_(torch.from_numpy((random.random(block.shape, np.float32) * 2 - 1) / dim))
+def draw_first_weights(vectors: torch.Tensor, seed: int | list[int], threads: int = 1) -> None:
+    """Make the inputs of `vectors` uniform in ±1/dim and the outputs zero, alike on any device and any `threads`."""
+    dim = vectors.shape[2]
+
+    def draw(number: int, block: torch.Tensor) -> None:
+        random = np.random.Generator(np.random.PCG64(seed).advance(number * BLOCK_FLOATS))
+        block[INPUT] = torch.from_numpy((random.random(block.shape[1:], np.float32) * 2 - 1) / dim)
+        block[OUTPUT] = 0
+
+    with ThreadPoolExecutor(threads) as pool:
+        list(pool.map(draw, itertools.count(), vectors.split(BLOCK_FLOATS // dim, dim=1)))
 
 
 @dataclass(frozen=True)
@@ -49,8 +57,7 @@ class Weights:
         return cls(zero_matrices(words, dim, device), dim)
 
     def initialize(self, seed: int) -> "Weights":
-        draw_first_inputs(self.vectors[INPUT], np.random.default_rng(seed))
-        self.matrices[OUTPUT] = 0
+        draw_first_weights(self.vectors, seed)
         return self
 
     @property

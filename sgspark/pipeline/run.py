@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import gc
 import importlib.util
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -18,6 +17,7 @@ from sgspark.engines.selection import open_engine, trains_in_this_process
 from sgspark.io.folders import working_in
 from sgspark.io.location import Location
 from sgspark.io.publishing import Output
+from sgspark.process import collection_paused
 from sgspark.progress import Progress
 
 
@@ -55,15 +55,10 @@ def finish_publishing(output: Output, work: Location) -> None:
             output.recover(work)
 
 
+@collection_paused()
 def _load_libraries(with_trainer: bool) -> None:
     """Load now, while Spark starts, what this process would otherwise wait for later."""
-    was_collecting = gc.isenabled()
-    gc.disable()  # imports make many objects and no garbage, and looking for some takes a quarter of their time
-    try:
-        if with_trainer and importlib.util.find_spec("torch"):
-            importlib.import_module("sgspark.training.worker")
-        # A tiny call, for its side effects: pyarrow imports pandas, and Numba loads its compiler.
-        SamplingTables.of(pa.array(np.ones(2, np.int64)).to_numpy(), SamplingConfig())
-    finally:
-        if was_collecting:
-            gc.enable()
+    if with_trainer and importlib.util.find_spec("torch"):
+        importlib.import_module("sgspark.training.worker")
+    # A tiny call, for its side effects: pyarrow imports pandas, and Numba loads its compiler.
+    SamplingTables.of(pa.array(np.ones(2, np.int64)).to_numpy(), SamplingConfig())

@@ -17,10 +17,12 @@ from sgspark.io.location import Location
 from sgspark.model.weights_file import reading_weights
 from sgspark.training.group import Group
 from sgspark.training.held_rows import HeldRows, owned_words
+from sgspark.training.memory import model_bytes
 from sgspark.training.spooling import Uploader
 
 STATE = "state.json"  # the first worker writes it last
-LEAST_SECONDS = 60  # between checkpoints inside an epoch
+CHEAP_BYTES = 256 << 20  # of a model, for each worker: saving it after every epoch hardly shows
+LEAST_SECONDS = 60  # between other checkpoints
 MOST_COST = 0.02  # and the share of the time that those may take
 
 
@@ -33,12 +35,12 @@ class Checkpoints:
         self._newest = 0  # the last round that was restored or saved
 
     def offer(self, held: HeldRows, number: int, state: Any, epoch_ended: bool) -> None:
-        """Save round `number` if it ends an epoch, or if one is due. When that is changes no result.
+        """Save round `number` if it ends an epoch of a small model, or if one is due. When that is changes no result.
 
         While any worker is still uploading the last one, it is put off.
         """
         started, folder, rank = time.monotonic(), self._place(number), self._group.rank
-        if epoch_ended:
+        if epoch_ended and model_bytes(held.words, held.dim) <= CHEAP_BYTES * self._group.size:
             self._due = started
         if self._total(self._uploader.is_busy() or (rank == 0 and started < self._due), held):
             return

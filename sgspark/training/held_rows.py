@@ -3,12 +3,13 @@
 The cold words are dealt out in turn, so that every owner has frequent and rare ones alike.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
 
 import numpy as np
 import torch
 
-from sgspark.kernels.weights import BLOCK_FLOATS, INPUT, OUTPUT, Weights, draw_first_inputs, zero_matrices
+from sgspark.kernels.weights import BLOCK_FLOATS, INPUT, OUTPUT, Weights, draw_first_weights, zero_matrices
 from sgspark.training.group import Group
 
 
@@ -40,12 +41,9 @@ class HeldRows:
             larger[:, : self.first_borrowed] = self.table.matrices[:, : self.first_borrowed]
             self.table.matrices.set_(larger)  # type: ignore[call-overload]
 
-    def initialize(self, seed: int) -> None:
-        draw_first_inputs(self._hot[INPUT], np.random.default_rng(seed))
-        draw_first_inputs(
-            self._owned[INPUT, : len(self.owned_words)], np.random.default_rng([seed, 1 + self._group.rank])
-        )
-        self.table.matrices[OUTPUT, : self.first_borrowed] = 0
+    def initialize(self, seed: int, threads: int = 1) -> None:
+        draw_first_weights(self._hot, seed, threads)
+        draw_first_weights(self._owned[:, : len(self.owned_words)], [seed, 1 + self._group.rank], threads)
 
     def fill(self, words: range, read: Callable[[int], np.ndarray]) -> None:
         """Keep this worker's rows among `words`. `read(n)` gives the next n values of their inputs, then outputs."""
@@ -80,9 +78,10 @@ class HeldRows:
                     in_order = parts.transpose(0, 1).reshape(-1, self.dim)
                     yield in_order[: self.words - self.hot_rows - first * group.size].cpu().numpy()
 
-    def largest(self) -> float:
+    def largest(self, each: Callable[..., Iterable[Any]] = map) -> float:
         """The largest size of any worker's weight, or NaN if one is. For use at the end of a period."""
-        extremes = [value for matrix in self.table.matrices for value in matrix[: self.first_borrowed].aminmax()]
+        ranges = each(torch.aminmax, self.table.matrices[:, : self.first_borrowed])
+        extremes = [value for least_and_most in ranges for value in least_and_most]
         return float(self._group.share(torch.stack(extremes).abs().max()).max())
 
     @property

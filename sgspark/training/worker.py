@@ -98,7 +98,7 @@ class Worker:
                 sent_before = self._group.sent_bytes
                 self._train_period(period, replicas, merger, cold, pool, tell)
                 history.traffic += (self._group.sent_bytes - sent_before) / self._work.model_bytes
-                history.check_weights(self.held.largest())
+                history.check_weights(self.held.largest(pool.map))
                 self._offer_checkpoint(period)
         tell()
         history.check_result()
@@ -120,7 +120,7 @@ class Worker:
             with reading_weights(*self._job.start) as read:
                 self.held.fill(range(self.held.words), read)
         else:
-            self.held.initialize(self._job.config.sampling.seed)
+            self.held.initialize(self._job.config.sampling.seed, self._work.replica_threads)
 
     def _replicas(self, periods: Sequence[Period], stack: contextlib.ExitStack) -> list[Replica]:
         table, threads = self.held.table, self._work.replica_threads

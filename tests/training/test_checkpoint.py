@@ -86,3 +86,12 @@ Worker(make_job(*sys.argv[1:]), CPU, Group()).run()
     assert result.returncode == -signal.SIGKILL
     assert any((tmp_path / "checkpoints/round-0000000064").iterdir())
     assert_resumes(finished, 32)
+
+
+def test_a_large_model_is_saved_by_the_clock_and_not_after_each_short_epoch(topics_file, tmp_path, monkeypatch):
+    monkeypatch.setattr(checkpoint, "CHEAP_BYTES", 1000)
+    Worker(job := make_job(topics_file, tmp_path), CPU, Group()).run()
+    assert not job.checkpoints.exists()
+    monkeypatch.setattr(checkpoint, "LEAST_SECONDS", 0)
+    Worker(job, CPU, Group()).run()
+    assert job.checkpoints.entries()
