@@ -17,6 +17,7 @@ from benchmarks import peers
 from benchmarks.measure import Measured, measure
 from sgspark.config import Config
 
+ROOT = Path(__file__).parents[1]
 FROM_PYTHON = "import json, sys, sgspark; sgspark.train(sys.argv[2:-1], sys.argv[-1], config=json.loads(sys.argv[1]))"
 Vectors = tuple[Sequence[str], np.ndarray]
 
@@ -52,7 +53,7 @@ def _sgspark(interface: str, extra: dict[str, str], trial: Trial) -> Run:
     submit = shutil.which("spark-submit", path=Path(sys.executable).parent) or "spark-submit"
     command: list[object] = {
         "command": [sys.executable, "-m", "sgspark", "train", *arguments],
-        "submit": [submit, Path(__file__).parents[1] / "jobs/train.py", *arguments],
+        "submit": [submit, "--properties-file", ROOT / "conf/local.conf", ROOT / "jobs/train.py", *arguments],
         "python": [sys.executable, "-c", FROM_PYTHON, json.dumps(settings), *trial.inputs, trial.output],
     }[interface]  # type: ignore[assignment]
     measured = measure(command, PYSPARK_PYTHON=sys.executable)

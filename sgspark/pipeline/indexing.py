@@ -87,7 +87,7 @@ def build_index(
 
     folder.make_folder()
     exact = approximate.merged(on_shards(build), k)
-    for efforts in (space.efforts[:14], space.efforts[14:18], space.efforts[18:]):  # the later ones take far longer
+    for efforts in (space.efforts[:20], space.efforts[20:28], space.efforts[28:]):  # the later ones take far longer
         for effort, found in zip(efforts, try_efforts(efforts) if efforts else (), strict=True):
             recalls = _recalls(found, exact)
             error = recalls.std() * ((1 - len(sample) / len(model)) / len(sample)) ** 0.5

@@ -1,4 +1,4 @@
-"""Approximate search, by faiss: an inverted file of 4-bit codes finds a shortlist, which is then scored exactly.
+"""Approximate search, by faiss: an inverted file with 4 bits a value finds a shortlist, which is scored exactly.
 
 The candidates are cut into shards that share one trained quantizer, so a search holds one shard at a time. A higher
 `effort` probes more cells and keeps a longer shortlist.
@@ -16,9 +16,9 @@ from sgspark.ragged import Lists, list_numbers, take_lists
 from sgspark.search.exact import BANNED, Neighbors, Search, best_of, unit
 
 SHARD_VALUES = 1 << 26  # 256 MB of vectors
-CELLS_PER_ROOT, POINTS_PER_CELL, LEAST_POINTS = 2, 32, 1 << 14
-EFFORT_STEP = 2**0.5
-SHORTLIST = 6  # times k, times the root of the cells probed. On a million trained items, the codes' error costs most.
+CELLS_PER_ROOT, POINTS_PER_CELL, LEAST_POINTS = 4, 32, 1 << 14
+FEWEST_PROBES, EFFORT_STEP = 4, 2**0.25
+SHORTLIST = 0.4  # times k, times the root of the cells probed. On a million trained items, a longer one gains nothing.
 BLOCK_SHORTLISTED = 1 << 22
 
 
@@ -40,7 +40,7 @@ class Space(NamedTuple):
     @property
     def efforts(self) -> range:
         """The last probes every cell."""
-        return range(1 + math.ceil(math.log(self.cells, EFFORT_STEP)))
+        return range(1 + math.ceil(math.log(max(1, self.cells / FEWEST_PROBES), EFFORT_STEP)))
 
     def shards(self, fewest: int) -> int:
         return min(self.size, max(fewest, math.ceil(self.size * self.vectors.shape[1] / SHARD_VALUES)))
@@ -53,10 +53,10 @@ class Space(NamedTuple):
 
     def points(self, rows: np.ndarray) -> np.ndarray:
         vectors = take_rows(self.vectors, rows)
-        return _padded(unit(vectors)) if self.biases is None else _padded(vectors, self.biases[rows])
+        return unit(vectors) if self.biases is None else np.column_stack([vectors, self.biases[rows]])
 
     def queries(self, vectors: np.ndarray) -> np.ndarray:
-        return _padded(unit(vectors)) if self.biases is None else _padded(vectors, np.ones(len(vectors)))
+        return unit(vectors) if self.biases is None else np.column_stack([vectors, np.ones(len(vectors), np.float32)])
 
     def exact(self, rows: np.ndarray, queries: np.ndarray, k: int, exclude: Lists) -> Neighbors:
         """Among the ascending `rows`."""
@@ -73,7 +73,7 @@ def train_quantizer(space: Space) -> np.ndarray:
     places = np.sort(np.random.default_rng(0).choice(space.size, count, replace=False))
     points = space.points(space.rows(places))
     metric = faiss.METRIC_L2 if space.biases is None else faiss.METRIC_INNER_PRODUCT
-    index: Any = faiss.index_factory(points.shape[1], f"IVF{space.cells},PQ{points.shape[1] // 2}x4fs", metric)
+    index: Any = faiss.index_factory(points.shape[1], f"IVF{space.cells},PQ{points.shape[1]}x4fs", metric)
     index.cp.min_points_per_centroid = index.pq.cp.min_points_per_centroid = 1  # or it prints a warning
     index.train(np.tile(points, (1 + 16 // len(points), 1)))  # the codes need 16 points
     return faiss.serialize_index(index)
@@ -94,7 +94,7 @@ class Shard:
 
     def nearest(self, queries: np.ndarray, k: int, exclude: Lists, effort: int) -> Neighbors:
         index, wanted = self._index, min(len(self._rows), k + int(np.diff(exclude.offsets).max(initial=0)))
-        index.nprobe = min(index.nlist, math.ceil(EFFORT_STEP**effort))
+        index.nprobe = min(index.nlist, math.ceil(FEWEST_PROBES * EFFORT_STEP**effort))
         refined = faiss.IndexRefine(index, self._exact)
         refined.k_factor = max(2, SHORTLIST * (index.nprobe * len(self._rows) / self._space.size) ** 0.5)
         blocks = np.array_split(queries, 1 + int(len(queries) * wanted * refined.k_factor) // BLOCK_SHORTLISTED)
@@ -139,13 +139,3 @@ class ShardedSearch(Search):
             exact = merged((space.exact(rows, queries[short], k, theirs) for rows in rows_of_shards()), k)
             found.rows[short], found.scores[short] = exact
         return found
-
-
-def _padded(vectors: np.ndarray, last: np.ndarray | None = None) -> np.ndarray:
-    """With any `last` column, and an even number of them, since a code stands for two."""
-    columns = vectors.shape[1] + (last is not None)
-    points = np.zeros((len(vectors), columns + columns % 2), np.float32)
-    points[:, : vectors.shape[1]] = vectors
-    if last is not None:
-        points[:, vectors.shape[1]] = last
-    return points
