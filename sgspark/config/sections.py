@@ -331,7 +331,9 @@ class RunConfig:
         None, "Number of training workers (default: one per executor or GPU)", limits=(1, 10**4), flag="workers"
     )
     threads: int | None = setting(
-        None, "Threads for each CPU worker (default: its share of the cores, or fewer for a very short run)", limits=(1, 1024)
+        None,
+        "Threads for each CPU worker (default: its share of the cores, or 1 for a run of under a second)",
+        limits=(1, 1024),
     )
     device: Literal["auto", "cpu", "cuda"] = setting(
         "auto", "Device to train on; auto uses GPUs if every worker can train on one", flag="device"

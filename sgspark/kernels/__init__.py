@@ -14,36 +14,38 @@ import functools
 import importlib.util
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
-
-import torch
+from typing import TYPE_CHECKING, Any
 
 from sgspark.config import TrainingConfig
 from sgspark.data.triples import Triples
 from sgspark.errors import InputError
-from sgspark.kernels import reference, softmax
-from sgspark.kernels.guard import Guard
-from sgspark.kernels.staging import stage
-from sgspark.kernels.weights import Weights
 from sgspark.option_names import option
+
+if TYPE_CHECKING:  # a short run uses `cpu` without loading PyTorch
+    import torch
+
+    from sgspark.kernels.guard import Guard
 
 
 @dataclass(frozen=True)
 class Kernel:
-    train: Callable[[Weights, Any, float], float | torch.Tensor]  # a GPU's summed loss is a tensor, so nothing waits
+    train: Callable[[Any, Any, float], "float | torch.Tensor"]  # a GPU's summed loss is a tensor, so nothing waits
     stage: Callable[[Triples], Any] = lambda triples: triples  # any thread may call it, ahead of time
-    guard: Guard | None = None
+    guard: "Guard | None" = None
 
 
-def kernel_name(config: TrainingConfig, device: torch.device) -> str:
+def kernel_name(config: TrainingConfig, device: "torch.device") -> str:
     return config.torch_kernel or ("triton" if device.type == "cuda" else "numba")
 
 
-def load_kernel(name: str, guard: Guard, cbow: int = 0, as_tensors: bool = False) -> Kernel:
+def load_kernel(name: str, guard: "Guard", cbow: int = 0, as_tensors: bool = False) -> Kernel:
     """The kernel called `name`, under `guard` if it needs one. `cbow` is 0 for skip-gram.
 
     With `as_tensors`, even the CPU's kernel stages its triples as tensors, which may be changed before it trains them.
     """
+    from sgspark.kernels import reference, softmax
+    from sgspark.kernels.staging import stage
+
     to_device = functools.partial(stage, device=guard.shares.device)
     if name == "numba":
         from sgspark.kernels import cpu

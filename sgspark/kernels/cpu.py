@@ -11,7 +11,7 @@ twelve of AVX2's sixteen registers.
 import functools
 import inspect
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import xxhash
@@ -20,7 +20,6 @@ from numba import njit
 from sgspark import simd
 from sgspark.data.triples import Triples, read_only
 from sgspark.jit import jit
-from sgspark.kernels.weights import Weights
 from sgspark.padding import LINE, row_stride
 from sgspark.simd import (
     SLOTS,
@@ -44,19 +43,33 @@ from sgspark.simd import (
     zeros,
 )
 
+if TYPE_CHECKING:
+    from sgspark.kernels.weights import Weights
+
 MAX_GROUP = 6
 AHEAD = 2  # triples between a row's prefetch and its use
 SLOT_BYTES = 4 * SLOTS
 ROUNDER = 1.5 * 2**23  # adding it rounds a float32 to an integer, which lands in the lowest bits
 
 
-def train(weights: Weights, triples: Triples, rate: float, cbow: int = 0, lanes: int | None = None) -> float:
+def train(weights: "Weights", triples: Triples, rate: float, cbow: int = 0, lanes: int | None = None) -> float:
     """One step of gradient descent on each triple in turn. Returns the summed loss."""
-    kernel = _specialized(weights.dim, triples.negatives.shape[1], lanes or simd.host_lanes(), cbow > 0)
     private = weights.matrices[:, :0] if weights.private is None else weights.private
-    starts = tuple(matrix.data_ptr() for matrix in (*weights.matrices, *private))
+    starts = [matrix.data_ptr() for matrix in (*weights.matrices, *private)]
+    return _train(starts, private.shape[1], weights.dim, triples, rate, cbow, lanes)
+
+
+def train_array(matrices: np.ndarray, triples: Triples, rate: float, *, dim: int, cbow: int) -> float:
+    """`train`, for matrices that NumPy holds."""
+    return _train([matrix.ctypes.data for matrix in matrices] * 2, 0, dim, triples, rate, cbow, None)
+
+
+def _train(
+    starts: list[int], private_rows: int, dim: int, triples: Triples, rate: float, cbow: int, lanes: int | None
+) -> float:
+    kernel = _specialized(dim, triples.negatives.shape[1], lanes or simd.host_lanes(), cbow > 0)
     longest = int(np.diff(triples.offsets).max(initial=0))
-    return kernel(*starts, private.shape[1], *map(read_only, triples), longest, cbow, np.float32(rate))
+    return kernel(*starts, private_rows, *map(read_only, triples), longest, cbow, np.float32(rate))
 
 
 @njit(forceinline=True)

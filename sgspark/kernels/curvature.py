@@ -7,7 +7,8 @@ against stale updates both start from it.
 import numpy as np
 import torch
 
-from sgspark.kernels.weights import INPUT, Weights
+from sgspark.kernels.layout import INPUT
+from sgspark.kernels.weights import Weights
 
 SAMPLE_ROWS = 4096
 DIRECTIONS = 16

@@ -17,7 +17,6 @@ from sgspark.kernels.staging import Staged
 from sgspark.kernels.weights import Weights
 
 MOST_IN_FLIGHT = 4096  # a GPU that holds fewer at once lowers it
-MOST_CONTEXTS = 16
 EARLY_WAVES = 256  # the curvature starts at zero and climbs fast, so at first it is measured before every wave
 LATER_WAVES = 64  # and later, once in this many waves of the size that was first asked for
 
@@ -25,14 +24,6 @@ LATER_WAVES = 64  # and later, once in this many waves of the size that was firs
 def triples_in_flight(triples: int) -> int:
     """How many of a worker's `triples` make a wave. A small corpus needs small waves, to take enough steps."""
     return min(max(triples // 8192, 16), MOST_IN_FLIGHT)
-
-
-def contexts_per_step(repeats: float) -> int:
-    """A triple is one step, so a wide one overshoots by itself, on any kernel. Wider ones than this are cut up.
-
-    In a tiny vocabulary one word is also several of a triple's targets, and such `repeats` multiply its step again.
-    """
-    return max(1, int(MOST_CONTEXTS / max(1, repeats)))
 
 
 class Guard:

@@ -9,8 +9,9 @@ import torch
 from torch.nn.functional import softplus
 
 from sgspark.kernels.guard import Guard
+from sgspark.kernels.layout import INPUT, OUTPUT
 from sgspark.kernels.staging import Staged
-from sgspark.kernels.weights import INPUT, OUTPUT, Weights
+from sgspark.kernels.weights import Weights
 
 
 class Wave:

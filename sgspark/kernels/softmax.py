@@ -8,8 +8,9 @@ With X the input vectors and B the whole output matrix, and with no negatives:
 import torch
 
 from sgspark.kernels.guard import Guard
+from sgspark.kernels.layout import OUTPUT
 from sgspark.kernels.reference import Wave
-from sgspark.kernels.weights import OUTPUT, Weights
+from sgspark.kernels.weights import Weights
 
 MOST_LOGITS = 1 << 21  # for each context of a wave
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import sys
 import time
 from dataclasses import dataclass, replace
 
@@ -18,10 +19,11 @@ from sgspark.option_names import option
 from sgspark.pipeline.run import Run
 from sgspark.pipeline.sharding import SCRATCH, Shards
 from sgspark.pipeline.status_file import STATUS
-from sgspark.pipeline.worker_task import WorkerResult, train_on_worker
+from sgspark.pipeline.worker_task import WorkerResult, train_on_worker, train_without_torch
 from sgspark.progress import speed_text, status_text
 from sgspark.text.phrases import read_phrases, write_phrases
 from sgspark.training.job import Job
+from sgspark.training.short_run import is_short
 
 CHECKPOINTS = "checkpoints"  # in the work folder
 PATIENCE = 1.5  # times the workers' own time-out, so that they report a silent peer first
@@ -136,9 +138,18 @@ def _launch(run: Run, job: Job, placement: Placement, folder: Location) -> list[
             what = "made no progress for" if latest else "did not all start, perhaps for lack of free cores, in"
             raise SgsparkError(f"the workers {what} {silence:.0f} s ({option('run.timeout')} sets the limit)")
 
-    results = run.engine.run_workers(placement, functools.partial(train_on_worker, job, folder), watch)
+    train = train_without_torch if _needs_no_torch(run, job, placement) else train_on_worker
+    results = run.engine.run_workers(placement, functools.partial(train, job, folder), watch)
     announce(results[0].training.describe())
     return results
+
+
+def _needs_no_torch(run: Run, job: Job, placement: Placement) -> bool:
+    """Whether a new model is one thread's short run on this machine, and PyTorch has not been loaded anyway."""
+    is_one_thread = run.engine.is_local and placement.workers == placement.threads == 1 and not placement.has_gpus
+    is_new = not job.start and not (job.checkpoints and job.checkpoints.exists())
+    triples = sum(shard.triples for shard in job.prepared.epoch(0))
+    return is_one_thread and is_new and is_short(job.config, triples) and "torch" not in sys.modules
 
 
 def _with_remedy(error: SgsparkError, run: Run, shards: Shards) -> SgsparkError:

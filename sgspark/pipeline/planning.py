@@ -17,11 +17,11 @@ from sgspark.pipeline.run import Run
 from sgspark.pipeline.sharding import MODEL_COPIES, Shards
 from sgspark.training.memory import GPU_HOST_BYTES
 from sgspark.training.schedule import Schedule
+from sgspark.training.short_run import is_short
 from sgspark.training.workload import Workload
 
 MOST_SOFTMAX_WORDS = 20_000
 MEMORY_MARGIN = 1.2  # on the memory that a refusal tells the user to ask for
-TARGETS_PER_THREAD = 6 * 10**6  # centers and negatives: they take a core about as long as a small run's merges do
 MIB = 1 << 20
 
 
@@ -105,8 +105,9 @@ class Plan:
 def make_plan(run: Run, corpus: Counted | Shards, machines: Machines, output: Location) -> Plan:
     """Refuses a run that would not fit the memory or the disks."""
     placement = machines.placement
-    if run.engine.is_local and placement.workers == 1 and not placement.has_gpus:
-        placement = replace(placement, threads=_useful_threads(corpus, placement.threads))
+    is_alone = run.engine.is_local and placement.workers == 1 and not placement.has_gpus
+    if is_alone and not corpus.config.run.threads and is_short(corpus.config, corpus.triples):
+        placement = replace(placement, threads=1)  # merging the rows of several would take longer than training them
     work = Workload(
         config=corpus.config,
         classes=CountClasses.of(corpus.counts),
@@ -121,12 +122,3 @@ def make_plan(run: Run, corpus: Counted | Shards, machines: Machines, output: Lo
     kept_bytes = corpus.folder.size() if isinstance(corpus, Shards) and corpus.is_scratch else 0
     plan.check_disk(run.work, output, reclaimable=run.work.size() - kept_bytes)
     return plan
-
-
-def _useful_threads(corpus: Counted | Shards, threads: int) -> int:
-    """In a short run, merging the threads' rows would take longer than training them."""
-    config = corpus.config
-    if config.run.threads or config.training.torch_kernel:
-        return threads
-    targets = corpus.triples * config.sampling.epochs * (1 + config.sampling.negatives)
-    return max(1, min(threads, targets // TARGETS_PER_THREAD))

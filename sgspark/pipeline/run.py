@@ -20,6 +20,8 @@ from sgspark.io.publishing import Output
 from sgspark.process import collection_paused
 from sgspark.progress import Progress
 
+SHORT_RUN_BYTES = 4 << 20  # less text than this may train without PyTorch
+
 
 @dataclass(frozen=True, kw_only=True)
 class Request:
@@ -43,7 +45,8 @@ def start_run(
     config: RunConfig, work: Location, progress: Progress, text_bytes: float, trains: bool = False
 ) -> Iterator[Run]:
     """Start the engine that suits as much work as `text_bytes` of plain text."""
-    warm_up = functools.partial(_load_libraries, with_trainer=trains and trains_in_this_process(config))
+    with_trainer = trains and trains_in_this_process(config) and text_bytes > SHORT_RUN_BYTES
+    warm_up = functools.partial(_load_libraries, with_trainer)
     with open_engine(config, work, progress, text_bytes, warm_up) as engine:
         yield Run(engine, work, progress)
 

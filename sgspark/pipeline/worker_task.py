@@ -20,7 +20,9 @@ from sgspark.model.card import UNSAVED
 from sgspark.model.training_summary import Status, Training
 from sgspark.model.weights_file import write_weights
 from sgspark.pipeline.status_file import reporting_status
+from sgspark.process import collection_paused
 from sgspark.training.job import Job
+from sgspark.training.short_run import train_short_run
 
 if TYPE_CHECKING:
     from sgspark.training.worker import Worker
@@ -34,12 +36,13 @@ class WorkerResult(NamedTuple):
 
 
 def train_on_worker(job: Job, folder: Location, task: WorkerTask) -> WorkerResult:
-    import torch
+    with collection_paused():
+        import torch
 
-    from sgspark.training.device import release
-    from sgspark.training.group import join
-    from sgspark.training.trial import agree_on_device
-    from sgspark.training.worker import Worker
+        from sgspark.training.device import release
+        from sgspark.training.group import join
+        from sgspark.training.trial import agree_on_device
+        from sgspark.training.worker import Worker
 
     config, rank, threads_before = job.config.run, task.number, torch.get_num_threads()
     device, _ = agree_on_device(job.config, task.gpus, rank, task.workers, task.all_gather)
@@ -61,6 +64,12 @@ def train_on_worker(job: Job, folder: Location, task: WorkerTask) -> WorkerResul
         torch.set_num_threads(threads_before)
         worker = None  # type: ignore[assignment]
         release(device)
+
+
+def train_without_torch(job: Job, folder: Location, task: WorkerTask) -> WorkerResult:
+    training, vectors = train_short_run(job)
+    digest = write_weights(folder, job.prepared.words, job.config.training.dim, vectors)
+    return WorkerResult(training, digest, 0, task.place)
 
 
 def _save(worker: "Worker", folder: Location, rank: int, report: Callable[[Status], None]) -> FileDigest:

@@ -19,7 +19,7 @@ SHARD_VALUES = 1 << 26  # 256 MB of vectors
 CELLS_PER_ROOT, POINTS_PER_CELL, LEAST_POINTS = 4, 32, 1 << 14
 FEWEST_PROBES, EFFORT_STEP = 4, 2**0.25
 SHORTLIST = 0.4  # times k, times the root of the cells probed. On a million trained items, a longer one gains nothing.
-BLOCK_SHORTLISTED = 1 << 22
+BLOCK_QUERIES, BLOCK_SHORTLISTED = 2048, 1 << 22  # faiss makes a table of 64 bytes a dimension for each query
 
 
 class Space(NamedTuple):
@@ -97,7 +97,8 @@ class Shard:
         index.nprobe = min(index.nlist, math.ceil(FEWEST_PROBES * EFFORT_STEP**effort))
         refined = faiss.IndexRefine(index, self._exact)
         refined.k_factor = max(2, SHORTLIST * (index.nprobe * len(self._rows) / self._space.size) ** 0.5)
-        blocks = np.array_split(queries, 1 + int(len(queries) * wanted * refined.k_factor) // BLOCK_SHORTLISTED)
+        most = min(BLOCK_QUERIES, 1 + int(BLOCK_SHORTLISTED / (wanted * refined.k_factor)))
+        blocks = np.array_split(queries, max(1, math.ceil(len(queries) / most)))
         answers = [refined.search(self._space.queries(block), wanted) for block in blocks]
         scores, places = map(np.concatenate, zip(*answers, strict=True))
         if self._space.biases is None:

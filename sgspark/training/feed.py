@@ -13,7 +13,6 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, NamedTuple, TypeVar
 
 import pyarrow as pa
-import torch
 
 from sgspark.data.shards import Piece, Shard, ShardReader
 from sgspark.data.triples import Triples
@@ -42,10 +41,10 @@ class Feeder(NamedTuple):
     groups: int  # row groups in a batch
 
     @classmethod
-    def of(cls, reader: ShardReader, stage: Callable[[Triples], Any], device: torch.device, cores: int) -> "Feeder":
-        threads, groups = (min(cores, GPU_THREADS), GPU_GROUPS) if device.type == "cuda" else (0, 1)
+    def of(cls, reader: ShardReader, stage: Callable[[Triples], Any], on_gpu: bool, cores: int) -> "Feeder":
+        threads, groups = (min(cores, GPU_THREADS), GPU_GROUPS) if on_gpu else (0, 1)
         if is_remote(reader.folder):
-            threads = REMOTE_GPU_THREADS if device.type == "cuda" else REMOTE_THREADS
+            threads = REMOTE_GPU_THREADS if on_gpu else REMOTE_THREADS
             # Arrow fetches on a pool of its own, which has 8 threads for the whole process unless it is told otherwise.
             pa.set_io_thread_count(max(pa.io_thread_count(), max(threads, REMOTE_THREADS * cores) + UPLOAD_THREADS))
         return cls(reader, stage, threads, groups)

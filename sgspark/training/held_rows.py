@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from sgspark.kernels.weights import BLOCK_FLOATS, INPUT, OUTPUT, Weights, draw_first_weights, zero_matrices
+from sgspark.kernels.layout import BLOCK_FLOATS, INPUT, OUTPUT, draw_first_weights
+from sgspark.kernels.weights import Weights, zero_matrices
 from sgspark.training.group import Group
 
 
@@ -42,8 +43,9 @@ class HeldRows:
             self.table.matrices.set_(larger)  # type: ignore[call-overload]
 
     def initialize(self, seed: int, threads: int = 1) -> None:
-        draw_first_weights(self._hot, seed, threads)
-        draw_first_weights(self._owned[:, : len(self.owned_words)], [seed, 1 + self._group.rank], threads)
+        draw_first_weights(self._hot, torch.from_numpy, seed, threads)
+        owned = self._owned[:, : len(self.owned_words)]
+        draw_first_weights(owned, torch.from_numpy, [seed, 1 + self._group.rank], threads)
 
     def fill(self, words: range, read: Callable[[int], np.ndarray]) -> None:
         """Keep this worker's rows among `words`. `read(n)` gives the next n values of their inputs, then outputs."""

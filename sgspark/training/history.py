@@ -10,8 +10,11 @@ import numpy as np
 
 from sgspark.config import Config
 from sgspark.errors import DivergenceError
+from sgspark.machine import peak_bytes
+from sgspark.model.training_summary import Setup, Training
 from sgspark.option_names import option
 
+LAST_RATE = 1e-4  # of the first
 CURVE_POINTS = 100
 _SAVED = ("rounds", "triples", "pairs", "traffic", "seconds", "loss", "_epochs", "_curve")
 LARGEST_VALUE = 100  # in healthy vectors, none comes near 10
@@ -44,6 +47,10 @@ class History:
         yield
         self.seconds[part] += time.perf_counter() - started
 
+    def rate(self, done: int) -> float:
+        """The learning rate after the run's first `done` triples."""
+        return self._config.training.learning_rate * max(LAST_RATE, 1 - done / self.total)
+
     def add_round(self, epoch: int, triples: int, pairs: int, loss: float) -> None:
         self.rounds += 1
         if not pairs:
@@ -64,6 +71,23 @@ class History:
         loss, pairs = self._epochs[-1]
         if loss > 1.5 * self._untrained * pairs:
             self._diverged(f"the last epoch's loss is {loss / pairs:.3g}, from {self._untrained:.3g} at the start")
+
+    def summary(self, setup: Setup, hot_rows: int) -> Training:
+        return Training(
+            **vars(setup),
+            triples=self.triples,
+            pairs=self.pairs,
+            rounds=self.rounds,
+            traffic=self.traffic,
+            seconds=self.seconds["all"],
+            kernel_seconds=self.seconds["kernel"],
+            merge_seconds=self.seconds["merge"],
+            checkpoint_seconds=self.seconds["checkpoint"],
+            peak_memory=peak_bytes(),
+            epoch_loss=self.epoch_loss,
+            loss_curve=self.curve,
+            hot_rows=hot_rows,
+        )
 
     def _diverged(self, sign: str) -> None:
         rate = self._config.training.learning_rate

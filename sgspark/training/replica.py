@@ -4,12 +4,9 @@ import collections
 import itertools
 import time
 from collections.abc import Iterator
-from typing import NamedTuple
-
-import torch
+from typing import Any, NamedTuple
 
 from sgspark.kernels import Kernel
-from sgspark.kernels.weights import Weights
 from sgspark.training.feed import Batch
 
 
@@ -24,7 +21,7 @@ class Work(NamedTuple):
 
 
 class Replica:
-    def __init__(self, weights: Weights, kernel: Kernel, batches: Iterator[Batch], is_fed_ahead: bool) -> None:
+    def __init__(self, weights: Any, kernel: Kernel, batches: Iterator[Batch], is_fed_ahead: bool) -> None:
         """`batches` are the whole run's, cut where its rounds end. If it `is_fed_ahead`, other threads make them."""
         self.weights, self._kernel, self._batches, self._is_fed_ahead = weights, kernel, batches, is_fed_ahead
         self._ahead: collections.deque[Batch] = collections.deque()
@@ -43,9 +40,7 @@ class Replica:
         """Train the next `count` triples."""
         done = pairs = 0
         rate_pairs = seconds = 0.0
-        loss: float | torch.Tensor = 0.0
-        if self.weights.matrices.is_cuda:
-            torch.cuda.set_device(self.weights.matrices.device)  # the current device is a thread's own
+        loss: Any = 0.0  # a tensor, on a GPU
         while done < count:
             batch = self._take()
             rate = first_rate + (last_rate - first_rate) * (done + batch.size / 2) / count

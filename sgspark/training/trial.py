@@ -15,7 +15,8 @@ from sgspark.errors import InputError, SgsparkError
 from sgspark.kernels import kernel_name, load_kernel
 from sgspark.kernels.curvature import Curvature
 from sgspark.kernels.guard import Guard
-from sgspark.kernels.weights import OUTPUT, Weights
+from sgspark.kernels.layout import OUTPUT
+from sgspark.kernels.weights import Weights
 from sgspark.option_names import option
 from sgspark.training.device import CPU, NoGpuError, find_gpu, prepare_triton_cache
 

@@ -12,8 +12,7 @@ import torch
 from sgspark.data.triples import Triples
 from sgspark.kernels import kernel_name, load_kernel
 from sgspark.kernels.guard import Guard, triples_in_flight
-from sgspark.machine import peak_bytes
-from sgspark.model.training_summary import Status, Training
+from sgspark.model.training_summary import Setup, Status, Training
 from sgspark.model.weights_file import reading_weights
 from sgspark.training.checkpoint import Checkpoints
 from sgspark.training.chunks import Chunker
@@ -33,7 +32,6 @@ from sgspark.training.replica import Replica
 from sgspark.training.schedule import Period, Schedule
 from sgspark.training.workload import Workload
 
-LAST_RATE = 1e-4  # of the first
 MOST_EPOCH_CHECKPOINTS = 10  # a run of more epochs than this saves after only some of them
 
 
@@ -74,9 +72,9 @@ class Worker:
         example = kernel.stage(Triples.example(config.sampling.negatives))
         kernel.train(self.held.table, example, 0.0)  # compile before the clock starts
         stage = kernel.stage if is_cbow else lambda triples: kernel.stage(triples.narrowed(exposure.widest))
-        self.feeder = Feeder.of(reader, stage, device, job.threads)
+        self.feeder = Feeder.of(reader, stage, work.on_gpu, job.threads)
         device_name = torch.cuda.get_device_name(device) if work.on_gpu else "cpu"
-        self._setup = device_name, name, group.size, work.replica_threads
+        self._setup = Setup(device_name, name, group.size, work.replica_threads)
 
     def run(self, report: Callable[[Status], None] = lambda status: None) -> Training:
         history, spent = self._history, self._history.seconds
@@ -93,6 +91,8 @@ class Worker:
                 stack.callback(self._checkpoints.close)
             replicas = self._replicas(periods, stack)  # before the pool, whose threads must end before these close
             pool = stack.enter_context(ThreadPoolExecutor(self._work.replica_threads))
+            if self._work.on_gpu:  # the current device is a thread's own, and a GPU has one thread
+                pool.submit(torch.cuda.set_device, self._device).result()
             merger, cold = self._exchange_parts(replicas, pool)
             for period in periods:
                 sent_before = self._group.sent_bytes
@@ -104,14 +104,13 @@ class Worker:
         history.check_result()
         if not self._job.start:  # a warm start has learnt already, and a store's gates judge it
             check_learnt(history.curve, self._work.classes, self._job.config)
-        counts = history.triples, history.pairs, history.rounds, history.traffic
-        seconds = spent["all"], spent["kernel"], spent["merge"], spent["checkpoint"]
-        losses = history.epoch_loss, history.curve
-        return Training(*self._setup, *counts, *seconds, peak_bytes(), *losses, self._schedule.hot_rows)
+        return history.summary(self._setup, self._schedule.hot_rows)
 
     def status(self) -> Status:
         history = self._history
-        return Status(*self._setup, history.triples / history.total, history.seconds["all"], history.loss)
+        return Status(
+            **vars(self._setup), done=history.triples / history.total, seconds=history.seconds["all"], loss=history.loss
+        )
 
     def _load_first_weights(self) -> None:
         if state := self._checkpoints and self._checkpoints.restore(self.held):
@@ -186,7 +185,7 @@ class Worker:
                 if step == schedule.loan_rounds // 2 and number + step < rounds:
                     borrow(cold, number + step)
                 ended_loan = loan if step == schedule.loan_rounds - 1 else None
-            rates = (itertools.repeat(self._rate(before + done)) for done in whole[number : number + 2])
+            rates = (itertools.repeat(history.rate(before + done)) for done in whole[number : number + 2])
             works = list(pool.map(Replica.train, replicas, triples_in(number, 1), *rates))
             history.seconds["kernel"] += max(work.seconds for work in works)
             with history.timing("merge"):
@@ -202,6 +201,3 @@ class Worker:
                 is_turn = (period.epoch + 1) % math.ceil(len(self._sizes) / MOST_EPOCH_CHECKPOINTS) == 0
                 ended = is_turn and period.stop == self._sizes[period.epoch]
                 self._checkpoints.offer(self.held, history.rounds, history.state(), ended)
-
-    def _rate(self, done: int) -> float:
-        return self._job.config.training.learning_rate * max(LAST_RATE, 1 - done / self._history.total)

@@ -3,7 +3,8 @@ import torch
 
 from sgspark.kernels.curvature import Curvature
 from sgspark.kernels.guard import Guard
-from sgspark.kernels.weights import INPUT, OUTPUT, Weights
+from sgspark.kernels.layout import INPUT, OUTPUT
+from sgspark.kernels.weights import Weights
 from sgspark.training.chunks import Chunker
 from sgspark.training.group import Group
 from sgspark.training.hot_rows import HotRows
