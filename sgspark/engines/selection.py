@@ -13,11 +13,13 @@ from sgspark.engines.protocol import Engine
 from sgspark.errors import InputError, without_secrets
 from sgspark.io.location import Location
 from sgspark.io.spark_settings import connect_session
+from sgspark.machine import host_bytes
 from sgspark.option_names import option
 from sgspark.process import is_submitted
 from sgspark.progress import Progress
 
-SMALL_BYTES = 128 << 20  # threads prepare this much text sooner than Spark does, and in well under 2 GB
+SMALL_BYTES = 1 << 30  # threads prepare this much text in half of Spark's time
+MEMORY_PER_BYTE = 16  # that the machine must have. Plain text takes about 4.
 
 
 def trains_in_this_process(config: RunConfig) -> bool:
@@ -96,7 +98,7 @@ def _runs_without_spark(config: RunConfig, text_bytes: float) -> bool:
         return True
     if _spark_was_asked_for(config):
         return False
-    is_small = text_bytes <= SMALL_BYTES and (config.workers or 1) == 1
+    is_small = text_bytes <= min(SMALL_BYTES, host_bytes() / MEMORY_PER_BYTE) and (config.workers or 1) == 1
     return is_small or not importlib.util.find_spec("pyspark")
 
 

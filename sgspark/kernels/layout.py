@@ -20,16 +20,19 @@ def aligned_bytes(size: int) -> np.ndarray:
 
 
 def draw_first_weights(
-    vectors: Any, from_numpy: Callable[[np.ndarray], Any], seed: int | list[int], threads: int = 1
+    vectors: Any, from_numpy: Callable[[np.ndarray], Any], seed: int | list[int], is_cbow: bool, threads: int = 1
 ) -> None:
-    """Make the inputs of `vectors` uniform in ±1/dim and the outputs zero, alike on any device and any `threads`."""
+    """Make the inputs of `vectors` uniform in ±1/dim and the outputs zero, alike on any device and any `threads`.
+
+    CBOW's mean of several inputs is shorter than they are, and it learns analogies better from ±1/√dim.
+    """
     _, rows, dim = vectors.shape
-    block_rows = BLOCK_FLOATS // dim
+    block_rows, divisor = BLOCK_FLOATS // dim, dim**0.5 if is_cbow else dim
 
     def draw(number: int) -> None:
         block = vectors[:, number * block_rows : (number + 1) * block_rows]
         random = np.random.Generator(np.random.PCG64(seed).advance(number * BLOCK_FLOATS))
-        block[INPUT] = from_numpy((random.random(block.shape[1:], np.float32) * 2 - 1) / dim)
+        block[INPUT] = from_numpy((random.random(block.shape[1:], np.float32) * 2 - 1) / divisor)
         block[OUTPUT] = 0
 
     with ThreadPoolExecutor(threads) as pool:

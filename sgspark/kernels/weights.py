@@ -36,7 +36,7 @@ class Weights:
         return cls(zero_matrices(words, dim, device), dim)
 
     def initialize(self, seed: int) -> "Weights":
-        draw_first_weights(self.vectors, torch.from_numpy, seed)
+        draw_first_weights(self.vectors, torch.from_numpy, seed, is_cbow=False)
         return self
 
     @property

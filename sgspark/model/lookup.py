@@ -19,6 +19,7 @@ from sgspark.text.phrases import Phrases
 from sgspark.text.tokenizer import Tokens, split_words
 
 UNKNOWN = -1  # in place of a row
+ARROW_LOOKUPS_PER_PYTHON = 8  # in the same time
 SCANS = 50  # building a Python index of the vocabulary costs about as much as this many scans of it
 PROSE_RULES = (TokenizerConfig(), TokenizerConfig(lowercase=False))  # to tell a raw text from ready tokens
 
@@ -109,6 +110,13 @@ class WordLookup:
         """The row of each of many `tokens`, taken exactly as they are, or -1."""
         index = self._index
         return np.array([index.get(token, UNKNOWN) for token in tokens], np.int32)
+
+    def rows_of_array(self, tokens: pa.Array) -> np.ndarray:
+        """`rows_of`. Arrow hashes the whole vocabulary first, which pays only if the `tokens` are many."""
+        if len(tokens) * ARROW_LOOKUPS_PER_PYTHON < len(self):
+            return self.rows_of(tokens.to_pylist())
+        words = self.vocabulary["word"].cast(tokens.type)
+        return pc.index_in(tokens, words).fill_null(UNKNOWN).to_numpy(zero_copy_only=False, writable=True)
 
     def candidate_rows(
         self, candidates: Iterable[Word] | None = None, min_count: int | None = None, restrict_vocab: int | None = None

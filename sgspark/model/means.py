@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from sgspark.ragged import weighted_sums
 from sgspark.text.tokenizer import ready_tokens, tokenize
@@ -20,15 +21,16 @@ def mean_vectors(model: "Embeddings", rows: pa.Array, add_up: AddUp = weighted_s
     is_text = pa.types.is_string(rows.type) or pa.types.is_large_string(rows.type)
     tokens = tokenize(rows, model.card.tokenizer) if is_text and model.card.tokenizer else ready_tokens(rows)
     if not is_text and model.card.tokenizer:  # as in `embed`, the item `Bag!` is the word `bag`
-        tokens = tokens._replace(words=pa.array(map(model.respelled, tokens.words.to_pylist()), pa.large_string()))
+        is_unknown = pa.array(model.rows_of_array(tokens.words) < 0)
+        respelled = pa.array(map(model.respelled, tokens.words.filter(is_unknown).to_pylist()), pa.large_string())
+        tokens = tokens._replace(words=pc.replace_with_mask(tokens.words, is_unknown, respelled))
     tokens = model.with_phrases(tokens)
-    words = tokens.words.to_pylist()
-    matrix, places = model.vectors, model.rows_of(words)
+    matrix, places = model.vectors, model.rows_of_array(tokens.words)
     if model.has_subwords and len(unknown := np.flatnonzero(places < 0)):
         assert model.parts
-        known = model.parts.known(model.parts.of_words([words[place] for place in unknown]))
+        known = model.parts.known(model.parts.of_words(tokens.words.take(unknown).to_pylist()))
         matrix = model.vectors[places]
-        matrix[unknown], places = model.parts.vectors_of(known), np.arange(len(words))
+        matrix[unknown], places = model.parts.vectors_of(known), np.arange(len(places))
         places[unknown[np.diff(known.offsets) == 0]] = -1
     ids = places[tokens.ids]
     offsets = tokens.offsets - np.searchsorted(np.flatnonzero(ids < 0), tokens.offsets)

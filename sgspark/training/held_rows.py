@@ -42,10 +42,10 @@ class HeldRows:
             larger[:, : self.first_borrowed] = self.table.matrices[:, : self.first_borrowed]
             self.table.matrices.set_(larger)  # type: ignore[call-overload]
 
-    def initialize(self, seed: int, threads: int = 1) -> None:
-        draw_first_weights(self._hot, torch.from_numpy, seed, threads)
+    def initialize(self, seed: int, is_cbow: bool, threads: int = 1) -> None:
+        draw_first_weights(self._hot, torch.from_numpy, seed, is_cbow, threads)
         owned = self._owned[:, : len(self.owned_words)]
-        draw_first_weights(owned, torch.from_numpy, [seed, 1 + self._group.rank], threads)
+        draw_first_weights(owned, torch.from_numpy, [seed, 1 + self._group.rank], is_cbow, threads)
 
     def fill(self, words: range, read: Callable[[int], np.ndarray]) -> None:
         """Keep this worker's rows among `words`. `read(n)` gives the next n values of their inputs, then outputs."""

@@ -119,7 +119,10 @@ class Worker:
             with reading_weights(*self._job.start) as read:
                 self.held.fill(range(self.held.words), read)
         else:
-            self.held.initialize(self._job.config.sampling.seed, self._work.replica_threads)
+            config = self._job.config
+            self.held.initialize(
+                config.sampling.seed, config.training.architecture == "cbow", self._work.replica_threads
+            )
 
     def _replicas(self, periods: Sequence[Period], stack: contextlib.ExitStack) -> list[Replica]:
         table, threads = self.held.table, self._work.replica_threads
