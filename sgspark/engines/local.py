@@ -5,7 +5,7 @@ import functools
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Generic, NoReturn
 
 from sgspark.config import RunConfig
@@ -94,7 +94,8 @@ class LocalEngine:
         return 0
 
     def place_workers(self, config: RunConfig) -> Placement:
-        return place_on_one_machine(config, self.slots)
+        placement = place_on_one_machine(config, self.slots)
+        return replace(placement, is_in_driver=placement.workers == 1)
 
     def run_workers(
         self, placement: Placement, work: Callable[[WorkerTask], T], watch: Callable[[], None] | None = None

@@ -53,6 +53,7 @@ class Placement:
     has_gpus: bool  # whether the workers are known to train on GPUs
     memory_limit: float = math.inf  # the bytes that a cluster manager allows an executor's workers
     resources: Any = None  # what a worker's task asks of the engine, if more than other tasks do
+    is_in_driver: bool = False  # whether the only worker is a thread of the driver's process
 
 
 class Shared(Protocol[T_co]):

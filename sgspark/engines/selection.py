@@ -23,8 +23,10 @@ MEMORY_PER_BYTE = 16  # that the machine must have. Plain text takes about 4.
 
 
 def trains_in_this_process(config: RunConfig) -> bool:
-    """Whether there is one worker, and nobody has asked for Spark."""
-    return (config.workers or 1) == 1 and (config.engine == "local" or not _spark_was_asked_for(config))
+    """Whether there is one worker, and nobody has asked for Spark, or only spark-submit has, on this machine alone."""
+    if (config.workers or 1) > 1:
+        return False
+    return config.engine == "local" or not (_spark_was_asked_for(config) or _is_submitted_to_cluster())
 
 
 @contextlib.contextmanager
@@ -96,14 +98,22 @@ def _spark_engine(
 def _runs_without_spark(config: RunConfig, text_bytes: float) -> bool:
     if config.engine == "local":
         return True
-    if _spark_was_asked_for(config):
+    if is_submitted() or _spark_was_asked_for(config):
         return False
     is_small = text_bytes <= min(SMALL_BYTES, host_bytes() / MEMORY_PER_BYTE) and (config.workers or 1) == 1
     return is_small or not importlib.util.find_spec("pyspark")
+
+
+def _is_submitted_to_cluster() -> bool:
+    if not is_submitted():
+        return False
+    from sgspark.engines.spark.session import is_local, submitted_master
+
+    return not is_local(submitted_master())
 
 
 def _spark_was_asked_for(config: RunConfig) -> bool:
     pyspark = sys.modules.get("pyspark")  # no session can be running unless it has been imported
     is_running = pyspark and pyspark.SparkContext._active_spark_context
     is_connected = connect_session() or _connect_address(config)
-    return bool(config.engine == "spark" or config.master or is_submitted() or is_running or is_connected)
+    return bool(config.engine == "spark" or config.master or is_running or is_connected)

@@ -12,7 +12,6 @@ from sgspark.config import Config
 from sgspark.engines.local import LocalEngine
 from sgspark.engines.local_workers import run_in_child
 from sgspark.engines.protocol import Placement, WorkerTask
-from sgspark.engines.selection import trains_in_this_process
 from sgspark.errors import PeerLostError, SgsparkError
 from sgspark.option_names import option
 from sgspark.pipeline.fitting import PATIENCE
@@ -39,7 +38,7 @@ def rehearse(run: Run, config: Config, placement: Placement) -> Placement:
             )
 
     with run.progress.stage("Trying the workers"):
-        if run.engine.is_local and trains_in_this_process(config.run):  # what it loads and compiles, training reuses
+        if placement.is_in_driver:  # what it loads and compiles, training reuses
             outcome, *_ = LocalEngine().run_workers(placement, functools.partial(_on_worker, config), watch)
         else:
             outcome, *_ = run.engine.run_workers(placement, functools.partial(_in_child, config), watch)

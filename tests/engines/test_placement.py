@@ -38,7 +38,7 @@ def test_memory_outside_the_heap(master, executor, mebibytes):
 
 
 def test_a_task_may_ask_for_part_of_a_core(monkeypatch):
-    monkeypatch.setattr(placement, "_executor_cores", lambda context: [2])
+    monkeypatch.setattr(placement, "executor_cores", lambda context: [2])
     local = context("local[2]", **{"spark.task.cpus": "0.5"})
     assert place_workers(local, RunConfig(workers=4)).workers == 4
     with pytest.raises(InputError, match="5 workers need 3 cores"):

@@ -8,6 +8,7 @@ import pytest
 import torch
 
 import sgspark
+from sgspark.training.short_run import is_short
 from tests.corpora import purity, read_shards, write_topics
 from tests.processes import ROOT, SGSPARK, submit
 
@@ -32,8 +33,10 @@ def test_spark_submit_keeps_the_users_settings_and_makes_the_same_shards(run, to
     run(submit("prepare", topics_file, "-o", "submitted", spark=f"{LOCAL} --master local[3]"))
     run([*SGSPARK, "prepare", topics_file, "-o", "embedded"], PYTHONHASHSEED="123")
     assert read_shards(tmp_path / "submitted").equals(read_shards(tmp_path / "embedded"))
-    run(submit("train", "submitted", "-o", "model", "--master", "local[2]", spark=f"{LOCAL} --master local[1]"))
+    flags = ["-o", "model", "--dim=1024"]  # too long a run to get one thread for being short
+    run(submit("train", "submitted", *flags, spark=f"{LOCAL} --master local[1]"))
     model = sgspark.load("model")
+    assert not is_short(model.card.settings, model.card.training.triples // model.card.settings.sampling.epochs)
     assert model.card.training.threads == 1
     assert purity(model.words, model.vectors) > 0.98
 
@@ -93,6 +96,18 @@ print("master", SparkSession.builder.config("spark.ui.enabled", "false").getOrCr
     Path("topics.csv").write_text("text\n" + topics_file.read_text())
     expected = {"Spark False changed []", "Spark True changed []", "master local[*]"}
     assert expected <= set(run([sys.executable, "-c", script]).splitlines())
+
+
+def test_trying_a_machines_gpu_leaves_the_embedded_spark_running_for_the_corpus(run, topics_file):
+    script = f"""
+import sgspark
+from sgspark.engines import selection
+from sgspark.pipeline import preflight
+
+selection.SMALL_BYTES, preflight.has_gpu_driver = 0, lambda: True
+print(*sgspark.train({str(topics_file)!r}, dim=16, quiet=True).card.stage_seconds, sep=", ")
+"""
+    assert "Starting Spark, Trying the workers, Tokenizing" in run([sys.executable, "-c", script])
 
 
 def test_a_warm_start_on_two_workers_under_spark_submit(run, topics_file, tmp_path):

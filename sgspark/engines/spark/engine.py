@@ -136,13 +136,13 @@ class SparkEngine:
 
 
 class SparkThenLocalEngine(SparkEngine):
-    """An embedded Spark prepares the corpus. It then stops, to leave its memory to one worker in this process."""
+    """A Spark on this machine prepares the corpus. It then stops, to leave its memory to one worker in this process."""
 
     def __init__(
         self, context: SparkContext, progress: Progress, work: Location, stop_spark: Callable[[], object]
     ) -> None:
         super().__init__(context, progress, work)
-        self._stop_spark, self._local = stop_spark, LocalEngine()
+        self._stop_spark, self._local = stop_spark, LocalEngine(placing.executor_cores(context)[0])
 
     def place_workers(self, config: RunConfig) -> Placement:
         return self._local.place_workers(config)

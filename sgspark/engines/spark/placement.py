@@ -24,7 +24,7 @@ def place_workers(context: SparkContext, config: RunConfig) -> Placement:
     conf = context.getConf()
     task_cores = float(conf.get("spark.task.cpus", "1"))
     if is_local(context.master):
-        workers, cores = config.workers or 1, _executor_cores(context)[0]
+        workers, cores = config.workers or 1, executor_cores(context)[0]
         if (needed := math.ceil(workers * task_cores)) > cores:
             raise InputError(
                 f"{workers} workers need {needed} cores, and the master {context.master} has {cores}: "
@@ -149,7 +149,7 @@ def _check_workers_can_meet(context: SparkContext, config: RunConfig) -> None:
         )
 
 
-def _executor_cores(context: SparkContext) -> list[int]:
+def executor_cores(context: SparkContext) -> list[int]:
     """The cores of each live executor. Spark's public API counts the driver too, and gives no cores."""
     listed: Any = context._jsc.sc().statusStore().executorList(True)
     cores = [listed.apply(i).totalCores() for i in range(listed.size())]
@@ -165,7 +165,7 @@ def _await_executors(context: SparkContext, timeout: float) -> list[int]:
     found: list[int] = []
     changed = time.monotonic()
     while True:
-        if len(now := _executor_cores(context)) != len(found):
+        if len(now := executor_cores(context)) != len(found):
             found, changed = now, time.monotonic()
         waited = time.monotonic() - changed
         all_have_joined = expected > 0 and len(found) >= expected

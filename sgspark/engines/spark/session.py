@@ -36,6 +36,11 @@ def is_local(master: str | None) -> bool:
     return str(master).partition("[")[0] == "local"
 
 
+def submitted_master() -> str | None:
+    SparkContext._ensure_initialized()  # it only connects to spark-submit's JVM
+    return SparkConf().get("spark.master")
+
+
 @contextlib.contextmanager
 def spark_context(run: RunConfig) -> Iterator[SparkContext]:
     """The running context, left as it was found, or else a new one that is stopped afterwards."""
