@@ -2,7 +2,7 @@
 
     python -m benchmarks.neighbors MODEL --sizes 100000 1000000
 
-Exact search is timed on a sample of the words, on all cores, and scaled up.
+Each size is an even sample of the largest. Exact search is timed on a sample of the words, on all cores, and scaled up.
 """
 
 import argparse
@@ -31,7 +31,8 @@ def main() -> None:
     assert whole.output_vectors is not None
     for size in options.sizes:
         card = dataclasses.replace(whole.card, words=size)
-        model = sgspark.Embeddings(whole.vocabulary[:size], whole.vectors[:size], whole.output_vectors[:size], card)
+        rows = np.arange(size) * max(options.sizes) // size  # frequent words alone would be easier to search
+        model = sgspark.Embeddings(whole.vocabulary.take(rows), whole.vectors[rows], whole.output_vectors[rows], card)
         ranker, started = model.ranker(options.score), time.perf_counter()
         ranker.of_rows(np.linspace(0, size - 1, EXACT_QUERIES).astype(int), K)
         exact = (time.perf_counter() - started) * size / EXACT_QUERIES

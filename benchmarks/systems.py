@@ -47,13 +47,17 @@ class Run(NamedTuple):
 System = Callable[[Trial], Run]
 
 
+def spark_submit(job: str) -> list[object]:
+    program = shutil.which("spark-submit", path=Path(sys.executable).parent) or "spark-submit"
+    return [program, "--properties-file", ROOT / "conf/local.conf", ROOT / f"jobs/{job}.py"]
+
+
 def _sgspark(interface: str, extra: dict[str, str], trial: Trial) -> Run:
     settings = trial.settings | extra
     arguments = [*trial.inputs, "-o", trial.output, *(f"--set={name}={value}" for name, value in settings.items())]
-    submit = shutil.which("spark-submit", path=Path(sys.executable).parent) or "spark-submit"
     command: list[object] = {
         "command": [sys.executable, "-m", "sgspark", "train", *arguments],
-        "submit": [submit, "--properties-file", ROOT / "conf/local.conf", ROOT / "jobs/train.py", *arguments],
+        "submit": [*spark_submit("train"), *arguments],
         "python": [sys.executable, "-c", FROM_PYTHON, json.dumps(settings), *trial.inputs, trial.output],
     }[interface]  # type: ignore[assignment]
     measured = measure(command, PYSPARK_PYTHON=sys.executable)

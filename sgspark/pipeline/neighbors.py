@@ -27,7 +27,7 @@ from sgspark.model.files import load, reopen
 from sgspark.model.ranking import Ranker
 from sgspark.option_names import option
 from sgspark.pipeline.indexing import Index, build_index
-from sgspark.pipeline.preflight import check_executors
+from sgspark.pipeline.preflight import check_executors, may_use_local_gpu
 from sgspark.pipeline.run import Run, start_run
 from sgspark.pipeline.tables import bring_parts, part_name
 from sgspark.progress import Progress
@@ -83,8 +83,8 @@ def neighbors(
     check_room(work, table_bytes, f"lower {option('k')}, or use a larger disk", reclaimable=work.size())
 
     with working_in(work, output.folder):
-        with start_run(config, work, progress, text_bytes=math.inf) as run, progress.stage("Searching"):
-            gpus = 0 if recall else _count_gpus(run, config.device)
+        with start_run(config, work, progress, text_bytes=model.vectors.nbytes) as run, progress.stage("Searching"):
+            gpus = 0 if recall else _count_gpus(run, config)
             check_executors(run, config, output.folder, reads=model_folder, packages=["faiss"] if recall else [])
             shared, index = run.engine.share(candidates), None
             if recall:
@@ -116,13 +116,13 @@ def _describe(index: Index | None, recall: float) -> str:
     return f"The approximate search finds {index.recall:.1%} of the exact neighbours of a sample"
 
 
-def _count_gpus(run: Run, device: str) -> int:
+def _count_gpus(run: Run, config: RunConfig) -> int:
     """The number of GPUs of this machine or, on a cluster, of each executor."""
-    if not run.engine.is_local or device == "cpu":
-        return run.engine.gpus_per_executor(device)
+    if not run.engine.is_local or not may_use_local_gpu(config):
+        return run.engine.gpus_per_executor(config.device)
     from sgspark.training.device import choose_device, local_gpus
 
-    choose_device(device, assigned=None)  # refuses `cuda` if there is none
+    choose_device(config.device, assigned=None)  # refuses `cuda` if there is none
     return len(local_gpus())
 
 

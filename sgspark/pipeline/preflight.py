@@ -41,7 +41,7 @@ def check_can_train(run: Run, source: Source | Shards, output: Location) -> Mach
         _check_gpu_contexts(config)
     reads = source.folder if isinstance(source, Shards) else source.first_file
     memory = check_executors(run, config.run, output, reads=reads, packages=["torch"])
-    if not run.engine.is_local or _may_use_local_gpu(config.run):  # on one machine's CPUs it would prove nothing
+    if not run.engine.is_local or may_use_local_gpu(config.run):  # on one machine's CPUs it would prove nothing
         placement = rehearse(run, config, placement)
     if placement.has_gpus:
         _check_gpu_contexts(config)
@@ -102,7 +102,7 @@ def check_executors(
             probe.remove()
 
 
-def _may_use_local_gpu(config: RunConfig) -> bool:
+def may_use_local_gpu(config: RunConfig) -> bool:
     if config.device != "auto":
         return config.device == "cuda"
     torch = sys.modules.get("torch")  # loading it only to ask would take seconds
