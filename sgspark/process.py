@@ -47,6 +47,9 @@ def collection_paused() -> Iterator[None]:
     try:
         yield
     finally:
+        if not gc.get_freeze_count():  # put them straight into the oldest generation, which spares two passes
+            gc.freeze()
+            gc.unfreeze()
         if was_collecting:
             gc.enable()
 

@@ -166,11 +166,11 @@ def _specialized(dim: int, k: int, lanes: int, is_cbow: bool) -> Callable[..., f
             for g in range(0, per_context, SLOT_BYTES):
                 signs, shares = load(sign_at, g, SLOTS), load(weight_at, g, SLOTS)
                 scale = multiply(multiply(signs, shares), -rate)
-                for c in range(count):
-                    at = steps_at + c * per_context
-                    sigmoid, softplus = _sigmoid_and_softplus(multiply(load(at, g, SLOTS), signs))
-                    store(at, g, multiply(sigmoid, scale))
-                    losses = fma(softplus, shares, losses)
+                for c in range(0, count, 2):
+                    both = steps_at + c * per_context, steps_at + (c + 1) * per_context
+                    sigmoid, softplus = _sigmoid_and_softplus(multiply(load(both, g, SLOTS), signs))
+                    store(both, g, multiply(sigmoid, scale))
+                    losses = fma(fma(softplus[1], np.float32(c + 1 < count), softplus[0]), shares, losses)
             loss += first_lane(totals((losses,))) * (size if is_cbow else 1)
 
             # X += G B
