@@ -52,12 +52,13 @@ def command_of(interface: str, feature: Feature, output: str) -> list[Any]:
     function, inputs, keywords = feature
     flags = [f"--{key.replace('_', '-')}" + ("" if value is True else f"={value}") for key, value in keywords.items()]
     arguments = [*inputs, "--store" if function == "retrain" else "-o", output, *flags]
-    return {
+    commands: dict[str, list[Any]] = {
         "command": [sys.executable, "-m", "sgspark", function, *arguments],
         "python": [sys.executable, "-c", FROM_PYTHON, json.dumps([function, [*inputs, output], keywords])],
         "spark-submit": [*spark_submit(function), *arguments],
         "spark-ml": [sys.executable, "-c", FROM_SPARK_ML, *inputs, output],
-    }[interface]
+    }
+    return commands[interface]
 
 
 def main() -> None:

@@ -39,7 +39,9 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as scratch:
             model.save(folder := Path(scratch, "model"))
             flags = ["-o", table := Path(scratch, "table"), "-k", K, "--score", options.score, "--approximate"]
-            seconds = measure([sys.executable, "-m", "sgspark", "neighbors", folder, *flags]).seconds
+            seconds = measure(
+                [sys.executable, "-m", "sgspark", "neighbors", folder, *flags, "--master=local[*]"]
+            ).seconds
             recall = json.loads((table / "_neighbors.json").read_text())["recall"]
         print(
             f"{size:,} words: {seconds:.1f} s at recall {recall}; exact {exact:.0f} s ({exact / seconds:.1f}x)",

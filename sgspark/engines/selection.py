@@ -13,12 +13,13 @@ from sgspark.engines.protocol import Engine
 from sgspark.errors import InputError, without_secrets
 from sgspark.io.location import Location
 from sgspark.io.spark_settings import connect_session
-from sgspark.machine import host_bytes
+from sgspark.machine import host_bytes, usable_cores
 from sgspark.option_names import option
 from sgspark.process import is_submitted
 from sgspark.progress import Progress
 
-SMALL_BYTES = 1 << 30  # threads prepare this much text in half of Spark's time
+SMALL_BYTES = 1 << 30  # two threads prepare this much text in half of Spark's time
+MOST_DIVISOR = 8  # with more cores the limit falls, since threads share Python's lock and Spark's processes do not
 MEMORY_PER_BYTE = 16  # that the machine must have. Plain text takes about 4.
 
 
@@ -100,7 +101,8 @@ def _runs_without_spark(config: RunConfig, text_bytes: float) -> bool:
         return True
     if is_submitted() or _spark_was_asked_for(config):
         return False
-    is_small = text_bytes <= min(SMALL_BYTES, host_bytes() / MEMORY_PER_BYTE) and (config.workers or 1) == 1
+    divisor = min(max(1, usable_cores() / 2), MOST_DIVISOR)
+    is_small = text_bytes <= min(SMALL_BYTES / divisor, host_bytes() / MEMORY_PER_BYTE) and (config.workers or 1) == 1
     return is_small or not importlib.util.find_spec("pyspark")
 
 

@@ -35,6 +35,7 @@ from sgspark.search.exact import Neighbors, Search
 
 PART_ROWS = 1 << 20
 CANDIDATES_PER_TASK = 1 << 14  # one task for this many candidates: enough work to outweigh opening the model
+WORK_PER_BYTE = 16  # of the vectors, as bytes of text: a search that takes under a minute starts no Spark
 ROW_BYTES = 16  # on disk, about
 
 
@@ -82,8 +83,9 @@ def neighbors(
     table_bytes = len(model) * min(k, offered) * ROW_BYTES
     check_room(work, table_bytes, f"lower {option('k')}, or use a larger disk", reclaimable=work.size())
 
+    work_bytes = WORK_PER_BYTE * model.vectors.nbytes
     with working_in(work, output.folder):
-        with start_run(config, work, progress, text_bytes=model.vectors.nbytes) as run, progress.stage("Searching"):
+        with start_run(config, work, progress, work_bytes) as run, progress.stage("Searching"):
             gpus = 0 if recall else _count_gpus(run, config)
             check_executors(run, config, output.folder, reads=model_folder, packages=["faiss"] if recall else [])
             shared, index = run.engine.share(candidates), None

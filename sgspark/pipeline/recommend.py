@@ -31,7 +31,7 @@ from sgspark.readers.sessions import group_by_user, in_order, starts_of_instants
 from sgspark.text.accounts import Accounts
 
 BLOCK_ROWS = 1 << 19  # of the table, made and written at once
-WORK_PER_BYTE = 8  # ranking takes far longer than reading, so Spark's start pays for itself on a smaller input
+WORK_PER_BYTE = 64  # ranking takes far longer than reading, so Spark's start pays for itself on a smaller input
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -28,6 +28,7 @@ from sgspark.readers.rows import Rows
 from sgspark.readers.sizes import estimate_rows, unpacked_sizes
 
 FUNCTION_COST = 32  # a user's function, in Python, is about this much slower than the tokenizer
+LOCKED_COST = 8  # that function or a pattern holds Python's lock, so Spark's processes pay for themselves sooner
 WALK_TOKENS_PER_READ = 500  # walks of so many tokens from each node are about as much work as reading the edges
 _SPARK_TYPES: dict[Kind, str] = {
     "text": "string|(var)?char.*",
@@ -60,6 +61,8 @@ class Source:
         """The work of reading it, in bytes of plain text. Only Spark can read a DataFrame, however small."""
         graph = self.config.graph
         cost = 1 + graph.walks * graph.walk_length / WALK_TOKENS_PER_READ if self.config.is_graph else 1
+        if self.config.tokenizer.function or self.config.tokenizer.pattern:
+            cost *= LOCKED_COST
         return cost * sum(self.file_sizes) if self.files else math.inf
 
     @functools.cached_property
