@@ -20,7 +20,7 @@ def aligned_bytes(size: int) -> np.ndarray:
 
 
 def draw_first_weights(
-    vectors: Any, from_numpy: Callable[[np.ndarray], Any], seed: int | list[int], is_cbow: bool, threads: int = 1
+    vectors: Any, copy: Callable[[Any, np.ndarray], None], seed: int | list[int], is_cbow: bool, threads: int = 1
 ) -> None:
     """Make the inputs of `vectors` uniform in ±1/dim and the outputs zero, alike on any device and any `threads`.
 
@@ -32,7 +32,7 @@ def draw_first_weights(
     def draw(number: int) -> None:
         block = vectors[:, number * block_rows : (number + 1) * block_rows]
         random = np.random.Generator(np.random.PCG64(seed).advance(number * BLOCK_FLOATS))
-        block[INPUT] = from_numpy((random.random(block.shape[1:], np.float32) * 2 - 1) / divisor)
+        copy(block[INPUT], (random.random(block.shape[1:], np.float32) * 2 - 1) / divisor)
         block[OUTPUT] = 0
 
     with ThreadPoolExecutor(threads) as pool:

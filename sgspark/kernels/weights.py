@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 
 from sgspark.kernels.layout import aligned_bytes, draw_first_weights
@@ -22,6 +23,10 @@ def zero_matrices(rows: int, dim: int, device: torch.device) -> torch.Tensor:
     return aligned_zeros((2, rows, row_stride(dim)), torch.float32, device)
 
 
+def copy_array(target: torch.Tensor, source: np.ndarray) -> None:
+    target.copy_(torch.from_numpy(source))
+
+
 @dataclass(frozen=True)
 class Weights:
     """One replica of the model. Columns past `dim` are padding, and stay zero."""
@@ -36,7 +41,7 @@ class Weights:
         return cls(zero_matrices(words, dim, device), dim)
 
     def initialize(self, seed: int) -> "Weights":
-        draw_first_weights(self.vectors, torch.from_numpy, seed, is_cbow=False)
+        draw_first_weights(self.vectors, copy_array, seed, is_cbow=False)
         return self
 
     @property

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from sgspark.kernels.layout import BLOCK_FLOATS, INPUT, OUTPUT, draw_first_weights
-from sgspark.kernels.weights import Weights, zero_matrices
+from sgspark.kernels.weights import Weights, copy_array, zero_matrices
 from sgspark.training.group import Group
 
 
@@ -43,9 +43,9 @@ class HeldRows:
             self.table.matrices.set_(larger)  # type: ignore[call-overload]
 
     def initialize(self, seed: int, is_cbow: bool, threads: int = 1) -> None:
-        draw_first_weights(self._hot, torch.from_numpy, seed, is_cbow, threads)
+        draw_first_weights(self._hot, copy_array, seed, is_cbow, threads)
         owned = self._owned[:, : len(self.owned_words)]
-        draw_first_weights(owned, torch.from_numpy, [seed, 1 + self._group.rank], is_cbow, threads)
+        draw_first_weights(owned, copy_array, [seed, 1 + self._group.rank], is_cbow, threads)
 
     def fill(self, words: range, read: Callable[[int], np.ndarray]) -> None:
         """Keep this worker's rows among `words`. `read(n)` gives the next n values of their inputs, then outputs."""

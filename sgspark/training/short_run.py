@@ -47,7 +47,7 @@ def train_short_run(job: Job) -> tuple[Training, np.ndarray]:
 
     matrices = aligned_bytes(8 * words * row_stride(dim)).view(np.float32).reshape(2, words, -1)
     widest, is_cbow = Shares.of(classes, config).widest, config.training.architecture == "cbow"
-    draw_first_weights(matrices[:, :, :dim], np.asarray, config.sampling.seed, is_cbow)
+    draw_first_weights(matrices[:, :, :dim], np.copyto, config.sampling.seed, is_cbow)
     kernel = Kernel(functools.partial(cpu.train_array, dim=dim, cbow=widest * is_cbow))
     stage = kernel.stage if is_cbow else lambda triples: triples.narrowed(widest)
     feeder = Feeder(job.prepared.reader(job.folder), stage, threads=0, groups=1)

@@ -6,7 +6,7 @@ from sgspark.kernels import layout
 
 def first_weights(is_cbow, threads):
     vectors = np.ones((2, 1000, 25), np.float32)
-    layout.draw_first_weights(vectors, np.asarray, 7, is_cbow, threads)
+    layout.draw_first_weights(vectors, np.copyto, 7, is_cbow, threads)
     return vectors
 
 
