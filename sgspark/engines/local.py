@@ -8,6 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Any, Generic, NoReturn
 
+import pyarrow as pa
+
 from sgspark.config import RunConfig
 from sgspark.engines.local_workers import run_in_processes, run_watched, run_worker_here
 from sgspark.engines.protocol import Keys, Placement, Step, T, Task, WorkerTask, naming_full_disk
@@ -80,6 +82,8 @@ class LocalEngine:
         for dataset in [dataset for dataset in self._persisted if held in (None, dataset)]:
             dataset.partitions = list  # it now has no partitions, so the cached items are freed
             self._persisted.remove(dataset)
+        if held is None:  # training comes next, and does not allocate through Arrow
+            pa.default_memory_pool().release_unused()
 
     def gather(self, dataset: LocalDataset, watch: Callable[[], None] | None = None) -> list[Any]:
         partitions = run_watched(lambda: self._compute(dataset), watch)
