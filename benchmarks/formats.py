@@ -1,4 +1,4 @@
-"""Time `sgspark prepare` on one corpus in every format and in awkward shapes, against plain ASCII text.
+"""Time `sgspark prepare` on Spark, for one corpus in every format and in awkward shapes, against plain ASCII text.
 
     python -m benchmarks.formats corpus.txt [--only jsonl csv]
 
@@ -85,7 +85,8 @@ def main() -> None:
             write(path := Path(scratch, name))
             size = sum(file.stat().st_size for file in (path.iterdir() if path.is_dir() else [path]))
             source = [f"parquet.`{path}`", "--format", "table"] if row == "table" else [path]
-            run = measure([sys.executable, "-m", "sgspark", "prepare", *source, "-o", Path(scratch, "out")])
+            flags = ["-o", Path(scratch, "out"), "--master=local[*]"]
+            run = measure([sys.executable, "-m", "sgspark", "prepare", *source, *flags])
             read = json.loads(Path(scratch, "out/prepared.json").read_text())["corpus"]["tokens"]
         baseline, tokens = baseline or run.seconds, tokens or read
         if read != tokens:
