@@ -13,11 +13,11 @@ import tempfile
 from pathlib import Path
 
 import sgspark
-from benchmarks.corpora import reshape, write_wide
+from benchmarks.corpora import reshape
 from benchmarks.measure import measure
 
 SETTINGS = ("dim=100", "dim=32", "dim=128", "dim=300", "negatives=2", "negatives=20", "window=2", "window=15")
-CASES = (*SETTINGS, "sentence=3", "sentence=1000", "words=5000000", "cpu=haswell")
+CASES = (*SETTINGS, "sentence=3", "sentence=1000", "cpu=haswell")
 AVX2 = "+avx,+avx2,+fma,+bmi,+bmi2,+sse4.2"
 
 
@@ -29,13 +29,10 @@ def time_case(case: str, corpus: Path, extra: list[str], scratch: Path) -> str:
         environment = {"NUMBA_CPU_NAME": value, "NUMBA_CPU_FEATURES": AVX2}
     elif name == "sentence":
         reshape(corpus, corpus := scratch / "corpus.txt", sentence=int(value))
-    elif name == "words":
-        write_wide(corpus := scratch / "corpus.txt", int(value))
-        flags.append("--min-count=1")
     else:
         flags.append(f"--set={case}")
     command = [sys.executable, "-m", "sgspark", "train"]
-    measure([*command, scratch / "first.txt", flags[0], *flags[2:]], **environment)
+    measure([*command, scratch / "first.txt", *flags[2:]], **environment)  # with as many epochs as it needs
     measured = measure([*command, corpus, *flags], **environment)
     card = sgspark.load(scratch / "model").card
     training, stages = card.training, card.stage_seconds
