@@ -34,7 +34,9 @@ def test_spark_submit_keeps_the_users_settings_and_makes_the_same_shards(run, to
     run([*SGSPARK, "prepare", topics_file, "-o", "embedded"], PYTHONHASHSEED="123")
     assert read_shards(tmp_path / "submitted").equals(read_shards(tmp_path / "embedded"))
     flags = ["-o", "model", "--dim=1024"]  # too long a run to get one thread for being short
-    run(submit("train", "submitted", *flags, spark=f"{LOCAL} --master local[1]"))
+    run(submit("train", "submitted", *flags, "--master", "local[2]", spark=f"{LOCAL} --master local[1]"))
+    run(submit("train", "submitted", "-o", "in-driver", "--dim=1024", spark=f"{LOCAL} --master local[1]"))
+    assert sgspark.load("in-driver").card.training.threads == 1
     model = sgspark.load("model")
     assert not is_short(model.card.settings, model.card.training.triples // model.card.settings.sampling.epochs)
     assert model.card.training.threads == 1
